@@ -1,0 +1,22 @@
+# The three models of Bulut and others' study of click prediction, and the one that it proposes.
+transforms:
+  differences: null
+
+models:
+  fh_lr:
+    learner: logistic
+    features: {numbers: [binned], categories: [hashed], pairs: auto}
+  gbt_lr_numeric:
+    learner: leaves
+    features: {columns: numbers}
+    settings: {rounds: 30, depth: 7}
+  gbt_lr:
+    learner: leaves
+    features: {categories: [target]}
+    settings: {rounds: 30, depth: 7}
+  fh_dnn:
+    learner: network
+    features: {numbers: [plain], categories: [hashed]}
+    settings: {hidden: [128, 64], dropout: 0}
+
+combine: stack

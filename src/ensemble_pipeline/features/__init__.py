@@ -1,0 +1,1 @@
+"""Features: derived from columns, summarised, selected within folds and encoded."""

@@ -1,0 +1,107 @@
+"""Small summaries of each feature, made without labels. They drive encodings and the drift check."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, Keys
+from ensemble_pipeline.schema.hashing import EMPTY
+from ensemble_pipeline.stored import stored
+
+MOST_BINS = 64
+MOST_KEYS = 64
+LARGEST = 1e30
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class NumberProfile:
+    """A value falls in the bin that counts the `edges` below it. `shares` ends with the empty."""
+
+    edges: Floats
+    shares: Floats
+    typical: Floats
+    low: float
+    high: float
+    centre: float
+    scale: float
+    distinct: int
+    whole: bool
+
+    def bins(self, values: Floats) -> Integers:
+        return _bins(self.edges, values)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class CategoryProfile:
+    """The commonest keys. `shares` has one entry for each, then the rest, then the empty."""
+
+    keys: Keys
+    shares: Floats
+    typical: Keys
+    distinct: int
+
+    def bins(self, keys: Keys) -> Integers:
+        return _key_bins(self.keys, keys)
+
+
+def _bins(edges: Floats, values: Floats) -> Integers:
+    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+
+
+def _key_bins(common: Keys, keys: Keys) -> Integers:
+    bins = np.where(keys == EMPTY, len(common) + 1, len(common))
+    for position, key in enumerate(common):
+        bins[keys == key] = position
+    return bins
+
+
+def _typical(ordered: np.ndarray) -> np.ndarray:
+    """The middle of each third, which explanations put in place of a row's own value."""
+    return ordered[np.array([1, 3, 5]) * len(ordered) // 6]
+
+
+def profile_numbers(values: Floats) -> NumberProfile:
+    ordered = np.sort(values)
+    empty = int(np.isnan(ordered).sum())
+    known = np.clip(ordered[: len(ordered) - empty], -LARGEST, LARGEST)
+    known = known if len(known) else np.zeros(1)
+    starts = np.flatnonzero(np.r_[True, known[1:] != known[:-1]])
+    distinct, counts = known[starts], np.diff(starts, append=len(known))
+    # A value that fills many bins, such as a zero, takes one, and leaves the rest to the others.
+    mass = np.cumsum(np.minimum(counts, max(len(known) // MOST_BINS, 1)))
+    chosen = np.arange(len(distinct))
+    if len(distinct) > MOST_BINS:
+        chosen = np.unique(np.searchsorted(mass, mass[-1] * np.arange(1, MOST_BINS) / MOST_BINS))
+    chosen = chosen[chosen < len(distinct) - 1]
+    edges = (distinct[chosen] + distinct[chosen + 1]) / 2
+    # Scaling ignores the extremes, and any far outliers however many they are.
+    trim = max(len(known) // 1000, min(2, len(known) // 10))
+    low, high = known[trim], known[-1 - trim]
+    if low == high:
+        low, high = known[0], known[-1]
+    inner_low, inner_high = distinct[len(distinct) // 10], distinct[(len(distinct) - 1) * 9 // 10]
+    if reach := 100 * (inner_high - inner_low):
+        low, high = max(low, inner_low - reach), min(high, inner_high + reach)
+    clipped = np.clip(known, low, high)
+    in_bins = np.diff(np.searchsorted(known, edges, "right"), prepend=0, append=len(known))
+    return NumberProfile(
+        edges=edges,
+        shares=np.r_[in_bins * (empty < len(values)), empty] / len(values),
+        typical=_typical(ordered),
+        low=float(low),
+        high=float(high),
+        centre=float(clipped.mean()),
+        scale=float(max(clipped.std(), (high - low) / 12) or 1),
+        distinct=len(distinct),
+        whole=bool((distinct == np.floor(distinct)).all()),
+    )
+
+
+def profile_categories(keys: Keys) -> CategoryProfile:
+    distinct, counts = np.unique(keys[keys != EMPTY], return_counts=True)
+    top = np.argsort(-counts, kind="stable")[:MOST_KEYS]
+    rest, empty = counts.sum() - counts[top].sum(), len(keys) - counts.sum()
+    shares = np.r_[counts[top], rest, empty] / len(keys)
+    return CategoryProfile(distinct[top], shares, _typical(np.sort(keys)), len(distinct))

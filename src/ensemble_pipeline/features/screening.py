@@ -1,0 +1,161 @@
+"""Quick tests of what a linear model misses: codes, pairs of columns, and segments.
+
+Each test asks whether the residuals of some rows predict those of others, across inner parts that
+keep groups whole, and answers with a z-score.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, sigmoid
+from ensemble_pipeline.features.encoding import standardise
+from ensemble_pipeline.features.fields import Field, make_fields
+from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.targets import PARTS, inner_parts, make_counter
+from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.schema.hashing import Vocabulary
+
+_MOST_CELLS = 6_000_000
+_MOST_FEATURES = 600
+_MOST_CODES = 40
+_PAIRED = 20
+_MOST_PAIRS = 24
+_SIGNIFICANT = 3.0
+FEW_VALUES = 32
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A logistic fit to a sample. `matrix` has a standardised column for each of `features`."""
+
+    rows: Rows
+    features: Integers
+    matrix: Floats
+    gram: Floats
+    correlations: Floats
+    residuals: Floats
+    curvature: Floats
+    parts: Integers
+
+
+def fit_probe(space: Space, rows: Rows, seed: int) -> Probe:
+    rows = rows.thinned(max(2000, min(100_000, _MOST_CELLS // len(space.features))))
+    matrix = standardise(space, rows.frame)
+    if space.categories:
+        singles = [(j,) for j in range(len(space.numbers), len(space.features))]
+        counter = make_counter(make_fields(space, singles), rows, seed)
+        encoded = counter.finish(counter.count(rows, counter.empty())).encode(rows)
+        matrix = np.hstack([matrix, encoded[:, :, 0].T])
+    weight = (rows.weight / rows.weight.mean()).astype(np.float32)
+    matrix -= weight @ matrix / len(rows)
+    matrix /= np.maximum(matrix.std(axis=0), 1e-6)
+    rate = np.clip(np.average(rows.label, weights=weight), 1e-4, 1 - 1e-4)
+    correlations = (weight * (rows.label - rate)).astype(np.float32) @ matrix / len(rows)
+    features = np.sort(np.argsort(-np.abs(correlations), kind="stable")[:_MOST_FEATURES])
+    matrix = matrix[:, features] if len(features) < matrix.shape[1] else matrix
+    gram = (matrix.T @ matrix).astype(np.float64)
+    # Steps with the curvature's upper bound of 1/4 always descend (Böhning and Lindsay's method).
+    inverse = np.linalg.inv(gram / 4 + 10 * np.eye(len(features)))
+    logits, coefficients = np.full(len(rows), np.log(rate / (1 - rate))), np.zeros(len(features))
+    for _ in range(25):
+        residuals = (weight * (rows.label - sigmoid(logits))).astype(np.float32)
+        step = inverse @ (residuals @ matrix - 10 * coefficients)
+        coefficients += step
+        logits += matrix @ step.astype(np.float32) + 4 * residuals.mean()
+    chance = sigmoid(logits)
+    return Probe(
+        rows, features, matrix, gram, correlations, weight * (rows.label - chance),
+        weight * chance * (1 - chance), inner_parts(rows.group, seed),
+    )  # fmt: skip
+
+
+@compiled
+def _agreement(value: Integers, part: Integers, residuals: Floats, curvature: Floats) -> float:
+    size = value.max() + 1
+    sums, information = np.zeros((size, PARTS)), np.zeros(size)
+    for row in range(len(value)):
+        sums[value[row], part[row]] += residuals[row]
+        information[value[row]] += curvature[row]
+    agreement = variance = 0.0
+    for v in range(size):
+        total = squares = fourths = 0.0
+        for own in sums[v]:
+            total, squares, fourths = total + own, squares + own**2, fourths + own**4
+        # Sums over pairs of different parts. Their signs are random if the value says nothing.
+        agreement += (total**2 - squares) / 2 / (information[v] + 2)
+        variance += (squares**2 - fourths) / 2 / (information[v] + 2) ** 2
+    return agreement / np.sqrt(variance + 1e-12)  # type: ignore[no-any-return]
+
+
+def _positions(keys: Keys) -> Integers:
+    ordered = np.sort(keys)
+    return Vocabulary(ordered[np.r_[True, ordered[1:] != ordered[:-1]]]).find(keys)
+
+
+def _scores(
+    space: Space, probe: Probe, fields: list[Field], residuals: Floats
+) -> dict[Field, float]:
+    def score(field: Field) -> float:
+        value = _positions(make_fields(space, [field]).keys(probe.rows.frame)[0])
+        return _agreement(value, probe.parts, residuals, probe.curvature)
+
+    return {field: score(field) for field in fields}
+
+
+def _best(scores: dict[Field, float], most: int) -> list[Field]:
+    ranked = sorted(scores, key=lambda field: -scores[field])
+    return [field for field in ranked[:most] if scores[field] > _SIGNIFICANT]
+
+
+def find_codes(space: Space, probe: Probe) -> list[Field]:
+    """Number columns whose exact values say more than their sizes do."""
+    candidates: list[Field] = [
+        (j,)
+        for j, profile in enumerate(space.numbers)
+        if not space.origins[j] and 4 <= profile.distinct <= 0.9 * space.sampled_rows
+        if profile.whole or profile.distinct <= 0.1 * space.sampled_rows
+    ]
+    return sorted(_best(_scores(space, probe, candidates, probe.residuals), _MOST_CODES))
+
+
+def find_pairs(space: Space, probe: Probe, codes: list[Field]) -> list[Field]:
+    """Pairs of categories or codes whose joint values say more than each does alone."""
+    singles = [field[0] for field in codes] + list(range(len(space.numbers), len(space.features)))
+    singles = sorted(sorted(singles, key=lambda j: -abs(probe.correlations[j]))[:_PAIRED])
+    residuals = probe.residuals.copy()
+    for keys in make_fields(space, [(j,) for j in singles]).keys(probe.rows.frame):
+        value = _positions(keys)
+        effects = np.bincount(value, residuals) / (np.bincount(value, probe.curvature) + 10)
+        residuals -= effects[value] * probe.curvature
+    pairs: list[Field] = list(itertools.combinations(singles, 2))
+    return sorted(_best(_scores(space, probe, pairs, residuals), _MOST_PAIRS))
+
+
+def segment_candidates(space: Space) -> list[int]:
+    """Columns with few values, by which the rows could be split."""
+    return [
+        j
+        for j, profile in enumerate(space.profiles)
+        if not space.origins[j] and 2 <= profile.distinct <= FEW_VALUES
+    ]
+
+
+def segment_scores(space: Space, probe: Probe) -> dict[int, float]:
+    """For each column with few values, how surely the slopes differ between its segments."""
+    candidates = segment_candidates(space)[:150]
+    strongest = np.argsort(-np.abs(probe.correlations[probe.features]), kind="stable")[:48]
+    spread, axes = np.linalg.eigh(probe.gram[np.ix_(strongest, strongest)] / len(probe.rows))
+    whitened = probe.matrix[:, strongest] @ (axes / np.sqrt(spread + 0.1)).astype(np.float32)
+    gradients = (whitened * probe.residuals[:, None]).T.copy()
+    scores = {}
+    for j, keys in zip(
+        candidates,
+        make_fields(space, [(j,) for j in candidates]).keys(probe.rows.frame),
+        strict=True,
+    ):
+        value = _positions(keys)
+        each = [_agreement(value, probe.parts, row, probe.curvature) for row in gradients]
+        scores[j] = float(np.sum(each) / np.sqrt(len(each)))
+    return scores

@@ -1,0 +1,85 @@
+"""Feature subsets by KBest, by recursive elimination, or by their union."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from ensemble_pipeline.arrays import Integers
+from ensemble_pipeline.features.screening import Probe
+from ensemble_pipeline.stored import Settings, stored
+
+Method = Literal["kbest", "rfe", "union", "both"]
+
+
+@stored
+class Subset(Settings):
+    """Each method keeps `size` features, or else the `share` of all.
+
+    `union` joins what KBest and RFE keep, so it can be larger. `both` takes their best in turn,
+    up to the size exactly.
+    """
+
+    method: Method = "union"
+    size: int | None = Field(None, ge=1)
+    share: float = Field(0.5, gt=0, le=1)
+
+
+@stored
+class Generated(Settings):
+    """The paper's rule: with f features and n sub-models, subsets of k·f/n ± t features."""
+
+    k: int = Field(ge=1)
+    t: int = Field(0, ge=0)
+
+
+def generate_subsets(rule: Generated, features: int, sub_models: int, count: int) -> list[Subset]:
+    offsets = np.linspace(-rule.t, rule.t, count) if count > 1 else [rule.t]
+    methods: tuple[Method, ...] = ("both", "rfe", "kbest")
+    return [
+        Subset(
+            method=methods[i % 3],
+            size=int(np.clip(round(rule.k * features / sub_models + offset), 1, features)),
+        )
+        for i, offset in enumerate(offsets)
+    ]
+
+
+def rank_kbest(probe: Probe) -> Integers:
+    """With two classes, the ANOVA F-statistic orders features as their correlation does."""
+    return np.argsort(-np.abs(probe.correlations), kind="stable")
+
+
+def rank_rfe(probe: Probe) -> Integers:
+    """Refit a ridge model and drop the smallest twentieth of its coefficients, until none is left.
+
+    Every refit needs only the Gram matrix, so the cost does not grow with the rows.
+    """
+    gram = probe.gram / len(probe.rows) + 0.01 * np.eye(len(probe.features))
+    target = probe.correlations[probe.features]
+    alive, dropped = np.arange(len(target)), []
+    while len(alive):
+        sizes = np.abs(np.linalg.solve(gram[np.ix_(alive, alive)], target[alive]))
+        order = np.argsort(sizes, kind="stable")
+        step = max(1, len(alive) // 20)
+        dropped += alive[order[:step]].tolist()
+        alive = np.sort(alive[order[step:]])
+    ranked = [*probe.features[dropped[::-1]], *rank_kbest(probe)]
+    return np.array(list(dict.fromkeys(ranked)))
+
+
+def select(subsets: dict[str, Subset], probe: Probe) -> dict[str, tuple[int, ...]]:
+    if not subsets:
+        return {}
+    kbest, rfe = rank_kbest(probe), rank_rfe(probe)
+    chosen = {}
+    for name, subset in subsets.items():
+        size = subset.size or max(1, round(subset.share * len(kbest)))
+        features = {
+            "kbest": kbest[:size].tolist(),
+            "rfe": rfe[:size].tolist(),
+            "union": np.union1d(kbest[:size], rfe[:size]).tolist(),
+            "both": list(dict.fromkeys(np.column_stack([rfe, kbest]).ravel().tolist()))[:size],
+        }[subset.method]
+        chosen[name] = tuple(sorted(features))
+    return chosen

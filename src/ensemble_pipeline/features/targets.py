@@ -1,0 +1,104 @@
+"""Target encoding: a category's smoothed log odds, and its count.
+
+A training row is encoded from the other inner parts alone, so that it never meets its own label
+or that of its group. Any other row is encoded from all the training rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
+from ensemble_pipeline.features.fields import Fields
+from ensemble_pipeline.schema.frame import Frame, Rows
+from ensemble_pipeline.schema.hashing import Vocabulary, uniform
+from ensemble_pipeline.stored import stored
+
+PARTS = 8
+SMOOTHING = 5.0
+
+
+def inner_parts(group: Keys, seed: int) -> Integers:
+    return (uniform(group, "inner", seed) * PARTS).astype(np.int32)
+
+
+@compiled
+def _count(
+    positions: Integers, part: Integers, label: Floats, weight: Floats, counts: Floats
+) -> None:
+    for field in positions:
+        for row, position in enumerate(field):
+            counts[part[row], position, 0] += weight[row] * label[row]
+            counts[part[row], position, 1] += weight[row]
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """`table` has the two values for each key of the vocabulary, and last for an unknown key."""
+
+    fields: Fields
+    vocabulary: Vocabulary
+    table: Floats
+
+    def encode(self, frame: Frame) -> Floats:
+        """Of the shape (fields, rows, 2)."""
+        if self not in frame.shared:
+            positions = self.vocabulary.find(self.fields.keys(frame))
+            frame.shared[self] = self.table.take(positions, axis=0)
+        return frame.shared[self]  # type: ignore[no-any-return]
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class InnerTargets:
+    """The tables for training rows, one for each inner part. They are not saved with a model."""
+
+    outer: Targets
+    tables: Floats
+    seed: int
+
+    def encode(self, rows: Rows) -> Floats:
+        positions = self.outer.vocabulary.find(self.outer.fields.keys(rows.frame))
+        start = inner_parts(rows.group, self.seed) * self.tables.shape[1]
+        return self.tables.reshape(-1, 2).take(start + positions, axis=0)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Counter:
+    """Counts over a fixed vocabulary. They are bounded in size, and those of two parts add up."""
+
+    fields: Fields
+    vocabulary: Vocabulary
+    seed: int
+
+    def empty(self) -> Floats:
+        return np.zeros((PARTS, len(self.vocabulary) + 1, 2))
+
+    def count(self, rows: Rows, counts: Floats) -> Floats:
+        positions = self.vocabulary.find(self.fields.keys(rows.frame))
+        _count(positions, inner_parts(rows.group, self.seed), rows.label, rows.weight, counts)
+        return counts
+
+    def finish(self, counts: Floats) -> InnerTargets:
+        total = counts.sum(axis=0)
+        prior = np.clip(total[:, 0].sum() / total[:, 1].sum(), 1e-6, 1 - 1e-6)
+
+        def table(seen: Floats, share: float) -> Floats:
+            positives, size = np.maximum(seen, 0).T
+            negatives = np.maximum(size - positives, 0)
+            odds = (positives / prior + SMOOTHING) / (negatives / (1 - prior) + SMOOTHING)
+            values = np.column_stack([np.log(odds), np.log1p(size / share) / 4]).astype(np.float32)
+            values[-1] = 0
+            return values
+
+        tables = np.stack([table(total - own, 1 - 1 / PARTS) for own in counts])
+        return InnerTargets(
+            Targets(self.fields, self.vocabulary, table(total, 1)), tables, self.seed
+        )
+
+
+def make_counter(fields: Fields, sample: Rows, seed: int) -> Counter:
+    keys = np.sort(fields.keys(sample.frame), axis=None)
+    return Counter(fields, Vocabulary(keys[np.r_[True, keys[1:] != keys[:-1]]]), seed)

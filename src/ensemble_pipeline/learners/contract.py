@@ -1,0 +1,110 @@
+"""What every learner provides, and what it is given."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.inputs import Batch, Inputs
+from ensemble_pipeline.metrics import Metric, loss
+from ensemble_pipeline.stored import Settings
+
+
+class Model(Protocol):
+    """A `@stored` dataclass, which is all that saving and loading need."""
+
+    def predict(self, inputs: Inputs) -> Floats:
+        """One logit for each row, without the offset."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """`validation` may stop the fit, and is absent in a refit. Slots lie below `buckets`."""
+
+    validation: Batch | None = None
+    deadline: float = math.inf
+    seed: int = 0
+    metric: Metric = "logloss"
+    buckets: int = 0
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.time() > self.deadline
+
+    def loss_of(self, logits: Floats) -> float:
+        rows = self.validation
+        assert rows is not None
+        return loss(self.metric, logits + rows.offset, rows.label, rows.weight)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`settled` holds the settings with which a fit without validation stops where this one did."""
+
+    model: Model
+    settled: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Stream(Protocol):
+    """A `@stored` fit in progress, for tables that no task can hold."""
+
+    def advance(self, batch: Batch) -> None:
+        """Learn from shuffled rows."""
+
+    def merged(self, replicas: Iterable[Self]) -> Self:
+        """Join copies of this state that have each advanced on their own rows."""
+
+    def model(self) -> Model: ...
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """`start` learns from the first `opening_rows`. If it `spends` them, they are not seen again."""
+
+    start: Callable[[Batch, Job, Any], Stream]
+    passes: Callable[[Any, bool], int]
+    opening_rows: int = 250_000
+    spends: bool = False
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Only `name` and `fit` are required.
+
+    encoding: defaults for a sub-model's `features`.
+    scaled: numbers arrive standardised and without gaps; otherwise raw, with NaN for empty.
+    sparse: hashed features arrive as slots; otherwise folded into the numbers.
+    stops_early: whether these settings make use of validation rows.
+    merge: one model whose logit is the weighted sum of several.
+    seconds: a rough time on one core for these settings, rows and features; it shares out a limit.
+    streaming: without it, a large table is fitted in shards.
+    """
+
+    name: str
+    fit: Callable[[Iterable[Batch], Job, Any], Fitted]
+    settings: type[Settings] = Settings
+    encoding: Mapping[str, Any] = field(default_factory=dict)
+    scaled: bool = True
+    sparse: bool = False
+    most_buckets: int = 256
+    stops_early: Callable[[Any], bool] = lambda _: True
+    merge: Callable[[Sequence[Any], Sequence[float]], Model] | None = None
+    seconds: Callable[[Any, int, int], float] = lambda _, rows, width: 0.1 + 5e-7 * rows * width
+    streaming: Streaming | None = None
+
+
+def fit_intercept(batch: Batch) -> float:
+    """The constant that best corrects the offset, pulled a little toward 0."""
+    intercept = 0.0
+    for _ in range(12):
+        chance = sigmoid(batch.offset.astype(np.float64) + intercept)
+        gradient = batch.weight @ (chance - batch.label) + 0.1 * intercept
+        step = np.clip(gradient / (batch.weight @ (chance * (1 - chance)) + 0.1), -2, 2)
+        intercept -= float(step)
+        if abs(step) < 1e-3:
+            break
+    return intercept

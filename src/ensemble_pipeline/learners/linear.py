@@ -1,0 +1,58 @@
+"""The fitted form of a logistic regression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, compiled
+from ensemble_pipeline.inputs import Inputs
+from ensemble_pipeline.schema.hashing import Vocabulary
+from ensemble_pipeline.stored import stored
+
+
+@compiled
+def _logits(
+    numbers: Floats, dense: Floats, positions: Integers, sparse: Floats, intercept: float
+) -> Floats:
+    logits = np.empty(len(numbers))
+    for row in range(len(numbers)):
+        total = intercept
+        for j in range(len(dense)):
+            total += numbers[row, j] * dense[j]
+        for position in positions[row]:
+            if position < len(sparse):
+                total += sparse[position]
+        logits[row] = total
+    return logits
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """`sparse` has a weight for each slot that training met; other slots count for nothing."""
+
+    intercept: float
+    dense: Floats
+    slots: Vocabulary
+    sparse: Floats
+
+    def predict(self, inputs: Inputs) -> Floats:
+        positions = self.slots.find(inputs.slots.astype(np.uint64))
+        return _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
+
+
+def make_linear(intercept: float, dense: Floats, slots: Integers, sparse: Floats) -> Linear:
+    vocabulary = Vocabulary(slots.astype(np.uint64))
+    return Linear(float(intercept), dense.astype(np.float64), vocabulary, sparse.astype(np.float32))
+
+
+def merge_linear(models: Sequence[Linear], weights: Sequence[float]) -> Linear:
+    slots, position = np.unique(np.concatenate([m.slots.keys for m in models]), return_inverse=True)
+    sparse = np.concatenate([m.sparse * weight for m, weight in zip(models, weights, strict=True)])
+    return make_linear(
+        np.dot(weights, [model.intercept for model in models]),
+        np.dot(weights, [model.dense for model in models]),
+        slots,
+        np.bincount(position, sparse, len(slots)),
+    )

@@ -1,0 +1,61 @@
+"""Logistic regression: solved exactly in memory, and streamed on a large table."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from ensemble_pipeline.inputs import Batch, join_batches
+from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming
+from ensemble_pipeline.learners.linear import merge_linear
+from ensemble_pipeline.learners.online import start_online
+from ensemble_pipeline.stored import Settings
+
+_PENALTIES = (10000, 3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
+_PENALTY_WITHOUT_VALIDATION = 10
+
+
+class LogisticSettings(Settings):
+    """`penalty` is scikit-learn's 1/C. `rate` and `passes` apply when the rows are streamed."""
+
+    penalty: float | None = Field(None, gt=0)
+    rate: float | None = Field(None, gt=0)
+    passes: int | None = Field(None, ge=1)
+
+
+def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings) -> Fitted:
+    """Without a penalty, weaken it step by step, and stop when validation gets worse."""
+    from ensemble_pipeline.learners.newton import Solver  # Scoring does without SciPy.
+
+    batch = join_batches(batches)
+    solver = Solver(batch)
+    if settings.penalty or job.validation is None:
+        return Fitted(solver.solve(settings.penalty or _PENALTY_WITHOUT_VALIDATION, job))
+    trials: list[tuple[float, Fitted]] = []
+    patience = 2 if job.metric == "auc" else 1
+    for penalty in (p for p in _PENALTIES if p <= max(len(batch), 100)):
+        model = solver.solve(penalty, job)
+        trials.append(
+            (job.loss_of(model.predict(job.validation.inputs)), Fitted(model, {"penalty": penalty}))
+        )
+        best = min(range(len(trials)), key=lambda i: trials[i][0])
+        if len(trials) - best > patience or job.out_of_time:
+            break
+    return trials[best][1]
+
+
+LOGISTIC = Learner(
+    name="logistic",
+    fit=fit_logistic,
+    settings=LogisticSettings,
+    encoding={"categories": ("hashed",)},
+    sparse=True,
+    most_buckets=2**23,
+    stops_early=lambda settings: settings.penalty is None,
+    merge=merge_linear,
+    seconds=lambda _, rows, width: 0.1 + rows * (4e-6 + 1.5e-7 * width),
+    streaming=Streaming(
+        start=lambda opening, job, settings: start_online(opening, job.buckets, settings.rate),
+        # A second pass overfits hashed slots, which have no penalty here, but helps dense weights.
+        passes=lambda settings, has_slots: settings.passes or (1 if has_slots else 2),
+    ),
+)

@@ -1,0 +1,229 @@
+"""Train a network: AdamW on the dense weights, Adagrad on the slots that a batch touches.
+
+The model is a running average of the weights. That does the work of a falling learning rate, with
+no need to know beforehand when validation or the deadline will end the fit.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from ensemble_pipeline.arrays import Floats, Integers, compiled, sigmoid
+from ensemble_pipeline.inputs import Batch, join_batches
+from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
+from ensemble_pipeline.learners.layers import CURVE_WIDTH, Network, Tape
+from ensemble_pipeline.learners.online import DAMPING, merge_tables
+from ensemble_pipeline.stored import Settings, stored
+
+_F = np.float32
+_EPOCHS_WITHOUT_VALIDATION = 10
+_MOST_EPOCHS = 200
+_MOST_CURVES = 64
+_STEPS_BETWEEN_CHECKS = (20, 200)
+
+
+@stored
+class NetworkSettings(Settings):
+    """Without `epochs`, validation decides when to stop. `knots: 0` turns the curves off."""
+
+    hidden: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)
+    activation: Literal["relu", "smooth"] = "smooth"
+    dropout: float = Field(0.1, ge=0, lt=1)
+    rate: float = Field(0.003, gt=0)
+    decay: float = Field(0.05, ge=0)
+    batch_rows: int = Field(256, ge=1)
+    epochs: float | None = Field(None, gt=0)
+    knots: int = Field(16, ge=0, le=128)
+    embedding: int = Field(8, ge=1, le=128)
+    embedding_rate: float = Field(0.04, gt=0)
+
+
+@compiled
+def _adam(
+    flat: Floats, gradient: Floats, moments: Floats, step: int, rate: float, decay: float
+) -> None:
+    first, second, average = moments[0], moments[1], moments[2]
+    size = _F(rate * np.sqrt(1 - 0.98**step) / (1 - 0.9**step))
+    keep, recency = _F(1 - rate * decay), _F(5 / (step + 4))
+    for i in range(len(flat)):
+        # The tiny terms keep an idle weight's moments from sinking into slow subnormal numbers.
+        first[i] += _F(0.1) * (gradient[i] - first[i]) + _F(1e-20)
+        second[i] += _F(0.02) * (gradient[i] * gradient[i] - second[i]) + _F(1e-20)
+        flat[i] = keep * flat[i] - size * first[i] / (np.sqrt(second[i]) + _F(1e-4))
+        average[i] += recency * (flat[i] - average[i])
+
+
+@compiled
+def _adagrad(table: Floats, slots: Integers, gradient: Floats, rate: float) -> None:
+    size = table.shape[1] - 1
+    for row in range(len(slots)):
+        for j, slot in enumerate(slots[row]):
+            for d in range(size):
+                table[slot, size] += gradient[row, j * size + d] * gradient[row, j * size + d]
+            step = _F(rate) / np.sqrt(table[slot, size] + DAMPING)
+            for d in range(size):
+                table[slot, d] -= step * gradient[row, j * size + d]
+
+
+def _knots(numbers: Floats, count: int) -> tuple[Integers, Floats]:
+    """Knots at quantiles of the distinct values and of the rows alike, for the richest columns."""
+    sample = np.sort(numbers[:: max(1, len(numbers) // 20_000)], axis=0)
+    distinct = (np.diff(sample, axis=0) > 0).sum(axis=0) + 1
+    richest = np.argsort(-distinct, kind="stable")[: _MOST_CURVES if count > 1 else 0]
+    curved = np.sort(richest[distinct[richest] > 8])
+    knots = np.empty((len(curved), max(count, 2)), _F)
+    for own, j in zip(knots, curved, strict=True):
+        values, counts = np.unique(sample[:, j], return_counts=True)
+        mass = np.cumsum(np.minimum(counts, len(sample) / count))
+        own[:] = np.interp(np.linspace(mass[0], mass[-1], count), mass, values)
+        own += np.arange(count) * 1e-5 * (1 + np.abs(values).max())
+    return curved, knots
+
+
+def _initial(batch: Batch, job: Job, settings: NetworkSettings) -> Network:
+    rng, inputs = np.random.default_rng(job.seed), batch.inputs
+    curved, knots = _knots(inputs.numbers, settings.knots)
+    embedded = inputs.numbers.shape[1] + len(curved) * CURVE_WIDTH
+    sizes = (embedded + inputs.slots.shape[1] * settings.embedding, *settings.hidden)
+    table = np.zeros((job.buckets, settings.embedding + 1), _F)
+    network = Network(np.zeros(0, _F), table, curved, knots, sizes, settings.activation == "smooth")
+    network = replace(network, flat=np.zeros(sum(np.prod(s) for s in network.shapes()), _F))
+    steps, *layers, head, linear, bias = network.weights
+    steps[:] = rng.normal(0, 1 / knots.shape[1], steps.shape)
+    for matrix in layers[::2]:
+        matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
+    head[:] = rng.normal(0, 0.1 * len(head) ** -0.5, head.shape)
+    linear[embedded :: settings.embedding] = 1
+    bias[:] = fit_intercept(batch)
+    return network
+
+
+@stored
+@dataclass(eq=False)
+class NetworkFit:
+    """`moments` holds Adam's two moments and the running average of the weights."""
+
+    network: Network
+    moments: Floats
+    settings: NetworkSettings
+    seed: int
+    step: int = 0
+
+    def steps(self, batch: Batch, places: Floats, order: Integers) -> Iterator[None]:
+        network, settings = self.network, self.settings
+        rng = np.random.default_rng([self.seed, self.step])
+        gradient = np.zeros_like(network.flat)
+        gradients = network.unpack(gradient)
+        # Dropout masks are windows on one long draw, since drawing anew costs as much as a layer.
+        draws = rng.random(4 * settings.batch_rows * max(settings.hidden), _F)
+        kept = (draws >= settings.dropout) / _F(1 - settings.dropout)
+        for start in range(0, len(order), settings.batch_rows):
+            chosen = order[start : start + settings.batch_rows]
+            rows, own_places = batch.take(chosen), places[chosen]
+            windows = rng.integers(len(kept) * 3 // 4, size=len(settings.hidden))
+            tape = Tape([
+                kept[at : at + len(rows) * size].reshape(-1, size).copy()
+                for at, size in zip(windows, settings.hidden, strict=True)
+            ])  # fmt: skip
+            logits = network.forward(rows.inputs, own_places, tape) + rows.offset
+            errors = rows.weight * (sigmoid(logits) - rows.label)
+            by_slot = network.backward(
+                tape, own_places, errors, rows.inputs.numbers.shape[1], gradients
+            )
+            self.step += 1
+            rate = settings.rate * min(1, self.step / 20)
+            _adam(network.flat, gradient, self.moments, self.step, rate, settings.decay)
+            _adagrad(network.table, rows.inputs.slots, by_slot, settings.embedding_rate)
+            yield
+
+    def advance(self, batch: Batch) -> None:
+        for _ in self.steps(batch, self.network.places(batch.inputs), np.arange(len(batch))):
+            pass
+
+    def merged(self, replicas: Iterable["NetworkFit"]) -> "NetworkFit":
+        dense: list[tuple[Floats, Floats, int]] = []
+
+        def tables() -> Iterator[Floats]:
+            for replica in replicas:
+                dense.append((replica.network.flat, replica.moments, replica.step))
+                yield replica.network.table
+
+        table = merge_tables(self.network.table, tables(), self.settings.embedding_rate)
+        flats, moments, steps = zip(*dense, strict=True)
+        network = replace(self.network, flat=np.mean(flats, axis=0), table=table)
+        return replace(self, network=network, moments=np.mean(moments, axis=0), step=max(steps))
+
+    def model(self) -> Network:
+        return replace(self.network, flat=self.moments[2].copy(), table=self.network.table.copy())
+
+
+def _begin(batch: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
+    network = _initial(batch, job, settings)
+    zeros = np.zeros_like(network.flat)
+    return NetworkFit(network, np.stack([zeros, zeros, network.flat]), settings, job.seed)
+
+
+def start_network(opening: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
+    """Replicas can be averaged only if they part from weights that are already trained."""
+    fit = _begin(opening, job, settings)
+    fit.advance(opening)
+    return fit
+
+
+def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -> Fitted:
+    batch = join_batches(batches)
+    settings = settings.model_copy(
+        update={"batch_rows": min(settings.batch_rows, max(32, len(batch) // 20))}
+    )
+    fit, rng = _begin(batch, job, settings), np.random.default_rng(job.seed)
+    places, per_epoch = fit.network.places(batch.inputs), -(-len(batch) // settings.batch_rows)
+    checks = None if settings.epochs else job.validation
+    epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else _MOST_EPOCHS)
+    between = int(np.clip(per_epoch // 2, *_STEPS_BETWEEN_CHECKS))
+    best, best_step, least = fit.model(), 1, np.inf
+
+    def steps() -> Iterator[None]:
+        while True:
+            yield from fit.steps(batch, places, rng.permutation(len(batch)))
+
+    for _ in steps():
+        last = fit.step >= epochs * per_epoch or job.out_of_time
+        if last or (checks is not None and fit.step % between == 0):
+            model = fit.model()
+            loss = -np.inf if checks is None else job.loss_of(model.predict(checks.inputs))
+            if loss < least - 1e-5:
+                best, best_step, least = model, fit.step, loss
+        if last or (least < np.inf and fit.step - best_step > max(3 * between, best_step / 4)):
+            break
+    return Fitted(best, {"epochs": best_step / per_epoch})
+
+
+def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:
+    sizes = (
+        width + CURVE_WIDTH * min(width // 2, _MOST_CURVES) * bool(settings.knots),
+        *settings.hidden,
+    )
+    products = sum(a * b for a, b in zip(sizes, sizes[1:], strict=False))
+    epochs = settings.epochs or float(np.clip(12 * (30_000 / rows) ** 0.5, 1, 30))
+    return 0.1 + epochs * rows * (3e-6 + 1.2e-10 * products)
+
+
+NETWORK = Learner(
+    name="network",
+    fit=fit_network,
+    settings=NetworkSettings,
+    sparse=True,
+    most_buckets=2**20,
+    stops_early=lambda settings: settings.epochs is None,
+    seconds=network_seconds,
+    streaming=Streaming(
+        start_network,
+        # Embeddings memorise their rows in a second pass.
+        passes=lambda settings, has_slots: int(
+            np.ceil(settings.epochs or (1 if has_slots else 30))
+        ),
+    ),
+)

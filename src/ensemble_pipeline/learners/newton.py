@@ -1,0 +1,117 @@
+"""Ridge logistic regression on rows in memory, by Newton steps and conjugate gradients."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse
+
+from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.learners.contract import Job, fit_intercept
+from ensemble_pipeline.learners.linear import Linear, make_linear
+from ensemble_pipeline.metrics import row_losses
+
+_MOST_STEPS = 30
+_TOLERANCE = 2e-6
+_LARGEST_GRAM = 1000
+
+
+def _conjugate_gradients(
+    hessian: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], target: Floats
+) -> Floats:
+    solution, residual = np.zeros_like(target), target.copy()
+    direction = precondition(residual)
+    size = first = residual @ direction
+    for _ in range(40):
+        if size <= 0.01 * first:
+            break
+        curved = hessian(direction)
+        length = size / (direction @ curved)
+        solution += length * direction
+        residual -= length * curved
+        eased = precondition(residual)
+        size, last = residual @ eased, size
+        direction = eased + size / last * direction
+    return solution
+
+
+class Solver:
+    """Keeps its weights (intercept, dense, slots), so that each penalty starts from the last."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.numbers = batch, batch.inputs.numbers
+        slots = batch.inputs.slots
+        self.used, position = np.unique(slots, return_inverse=True)
+        self.onehot = scipy.sparse.csr_array(
+            (np.ones(slots.size, np.float32), position.ravel().astype(np.int32),
+             np.arange(len(batch) + 1, dtype=np.int32) * slots.shape[1]),
+            shape=(len(batch), len(self.used)),
+        )  # fmt: skip
+        self.split = 1 + self.numbers.shape[1]
+        self.weights = np.zeros(self.split + len(self.used))
+        self.weights[0] = fit_intercept(batch)
+        self.logits = batch.offset + self.weights[0]
+        # The dense block's Gram matrix undoes correlations, which would slow the inner solver.
+        self.gram = None
+        if self.split <= _LARGEST_GRAM:
+            sample = self.numbers[:: max(1, len(batch) // (100 * self.split))]
+            sample = np.hstack([np.ones((len(sample), 1), np.float32), sample])
+            self.gram = (sample.T @ sample).astype(np.float64) / len(sample)
+            self.gram += 1e-3 * np.eye(self.split)
+
+    def _forward(self, weights: Floats) -> Floats:
+        single = weights.astype(np.float32)
+        logits = self.numbers @ single[1 : self.split] + single[0]
+        return logits + self.onehot @ single[self.split :] if len(self.used) else logits  # type: ignore[no-any-return]
+
+    def _backward(self, by_row: Floats) -> Floats:
+        by_row = by_row.astype(np.float32, copy=False)
+        slots = by_row @ self.onehot if len(self.used) else []
+        return np.concatenate([[by_row.sum(dtype=np.float64)], by_row @ self.numbers, slots])
+
+    def _direction(self, ridge: Floats, gradient: Floats, curvature: Floats) -> Floats:
+        split, total = self.split, float(curvature.sum())
+        diagonal = ridge + total
+        if len(self.used):
+            diagonal[split:] = ridge[split:] + curvature @ self.onehot
+        inverse = (
+            None if self.gram is None else np.linalg.inv(total * self.gram + np.diag(ridge[:split]))
+        )
+
+        def precondition(vector: Floats) -> Floats:
+            eased = vector / diagonal
+            if inverse is not None:
+                eased[:split] = inverse @ vector[:split]
+            return eased
+
+        def hessian(vector: Floats) -> Floats:
+            return self._backward(curvature * self._forward(vector)) + ridge * vector
+
+        return _conjugate_gradients(hessian, precondition, -gradient)
+
+    def solve(self, penalty: float, job: Job) -> Linear:
+        """Minimise the summed log loss plus `penalty / 2` times the squared weights."""
+        batch, ridge = self.batch, np.full(len(self.weights), penalty)
+        ridge[0] = 1e-3
+
+        def objective(logits: Floats, weights: Floats) -> float:
+            return float(batch.weight @ row_losses(logits, batch.label) + ridge @ weights**2 / 2)
+
+        value = objective(self.logits, self.weights)
+        for _ in range(_MOST_STEPS):
+            chance = sigmoid(self.logits)
+            gradient = self._backward(batch.weight * (chance - batch.label)) + ridge * self.weights
+            curvature = (batch.weight * chance * (1 - chance)).astype(np.float32)
+            direction = self._direction(ridge, gradient, curvature)
+            change, before = self._forward(direction), value
+            for length in 0.5 ** np.arange(12):
+                logits, weights = self.logits + length * change, self.weights + length * direction
+                if (trial := objective(logits, weights)) <= value:
+                    self.logits, self.weights, value = logits, weights, trial
+                    break
+            # Newton's next gain would be about the square of this one.
+            if before - value < 10 * _TOLERANCE * len(batch) or job.out_of_time:
+                break
+        return make_linear(
+            self.weights[0], self.weights[1 : self.split], self.used, self.weights[self.split :]
+        )

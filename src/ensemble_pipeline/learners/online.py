@@ -1,0 +1,114 @@
+"""Logistic regression that streams, with a learning rate for each coordinate (Adagrad)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, compiled
+from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.learners.contract import fit_intercept
+from ensemble_pipeline.learners.linear import Linear, make_linear
+from ensemble_pipeline.stored import stored
+
+RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
+# Added to the summed squared gradients. It acts as a prior: a rare slot moves little at first.
+DAMPING = np.float32(4)
+
+
+@compiled
+def _descend(
+    table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
+    rate: np.float32,
+) -> float:  # fmt: skip
+    """One step for each row. Returns the loss that each row had before its own step."""
+    dense = table[len(table) - numbers.shape[1] - 1 :]
+    total = 0.0
+    for row in range(len(label)):
+        logit = offset[row] + dense[-1, 0]
+        for slot in slots[row]:
+            logit += table[np.uint32(slot), 0]
+        for j, value in enumerate(numbers[row]):
+            logit += dense[j, 0] * value
+        chance = np.float32(1 / (1 + np.exp(-min(max(logit, -15), 15))))
+        total -= weight[row] * np.log(chance if label[row] else 1 - chance)
+        gradient = weight[row] * (chance - label[row])
+        for slot in slots[row]:
+            at = np.uint32(slot)
+            table[at, 1] += gradient * gradient
+            table[at, 0] -= rate * gradient / np.sqrt(table[at, 1] + DAMPING)
+        for j in range(len(dense)):
+            own = gradient * numbers[row, j] if j < numbers.shape[1] else gradient
+            dense[j, 1] += own * own
+            dense[j, 0] -= rate * own / np.sqrt(dense[j, 1] + DAMPING)
+    return total
+
+
+@compiled
+def _gather(base: Floats, replica: Floats, rate: float, sums: Floats) -> None:
+    for at in range(len(base)):
+        pull = 2 * rate * (np.sqrt(replica[at, -1] + DAMPING) - np.sqrt(base[at, -1] + DAMPING))
+        if pull > 0:
+            reach = pull / -np.expm1(-pull)
+            for j in range(base.shape[1] - 1):
+                sums[at, j] += reach * (replica[at, j] - base[at, j])
+            sums[at, -2] += replica[at, -1] - base[at, -1]
+            sums[at, -1] += pull
+
+
+def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Floats:
+    """Merge Adagrad tables, whose last column sums the squared gradients.
+
+    A coordinate covers the share `1 - exp(-pull)` of the way to its optimum, where `pull` sums its
+    step sizes times the curvature. Solving that for each replica's optimum makes the moves of a
+    rare slot add up, and those of a common one average, as they would in a single pass.
+    """
+    sums = np.zeros((len(base), base.shape[1] + 1), np.float32)
+    for replica in replicas:
+        _gather(base, replica, rate, sums)
+    pull = np.maximum(sums[:, -1:], 1e-12)
+    sums[:, :-2] *= -np.expm1(-pull) / pull
+    return base + sums[:, :-1]
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class OnlineLogistic:
+    """`table` has a weight and its squared gradients for each slot, each number and the intercept."""
+
+    table: Floats
+    buckets: int
+    rate: float
+
+    def learn(self, batch: Batch) -> float:
+        inputs = batch.inputs
+        return _descend(
+            self.table, inputs.numbers, inputs.slots, batch.label, batch.weight, batch.offset,
+            np.float32(self.rate),
+        )  # fmt: skip
+
+    def advance(self, batch: Batch) -> None:
+        self.learn(batch)
+
+    def merged(self, replicas: Iterable["OnlineLogistic"]) -> "OnlineLogistic":
+        return replace(self, table=merge_tables(self.table, (r.table for r in replicas), self.rate))
+
+    def model(self) -> Linear:
+        weights = self.table[:, 0]
+        used = np.flatnonzero(weights[: self.buckets])
+        return make_linear(weights[-1], weights[self.buckets : -1], used, weights[used])
+
+
+def start_online(opening: Batch, buckets: int, rate: float | None) -> OnlineLogistic:
+    """Without a rate, take the one that loses least on the opening rows, each scored when new."""
+    intercept = fit_intercept(opening)
+    best, least = None, np.inf
+    for candidate in [rate] if rate else RATES:
+        table = np.zeros((buckets + opening.inputs.numbers.shape[1] + 1, 2), np.float32)
+        table[-1, 0] = intercept
+        state = OnlineLogistic(table, buckets, candidate)
+        if (loss := state.learn(opening)) >= least:
+            break
+        best, least = state, loss
+    assert best is not None
+    return best

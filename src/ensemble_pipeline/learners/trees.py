@@ -1,0 +1,95 @@
+"""Gradient-boosted trees, grown by XGBoost."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from pydantic import Field
+
+from ensemble_pipeline.inputs import Batch, join_batches
+from ensemble_pipeline.learners.contract import Fitted, Job, Learner, fit_intercept
+from ensemble_pipeline.learners.forest import Forest, from_xgboost, merge_forests
+from ensemble_pipeline.stored import Settings
+
+_ROUNDS_WITHOUT_VALIDATION = 300
+_MOST_ROUNDS = 3000
+_CHECK_EVERY = 5
+
+
+class TreeSettings(Settings):
+    """Without `rounds`, validation decides when to stop."""
+
+    rounds: int | None = Field(None, ge=1)
+    depth: int = Field(6, ge=1, le=16)
+    rate: float = Field(0.05, gt=0, le=1)
+    row_share: float = Field(0.8, gt=0, le=1)
+    column_share: float = Field(0.6, gt=0, le=1)
+    min_child_weight: float = Field(3, ge=0)
+    penalty: float = Field(5, ge=0)
+    bins: int = Field(256, ge=2)
+
+
+def grow(batch: Batch, job: Job, settings: TreeSettings) -> Forest:
+    import xgboost  # Scoring does without it.
+
+    intercept = fit_intercept(batch)
+    rows = xgboost.QuantileDMatrix(
+        batch.inputs.numbers, batch.label, weight=batch.weight, base_margin=batch.offset + intercept,
+        max_bin=settings.bins, nthread=1,
+    )  # fmt: skip
+    parameters = {
+        "objective": "binary:logistic",
+        "max_depth": settings.depth,
+        "eta": settings.rate,
+        "subsample": settings.row_share,
+        "colsample_bytree": settings.column_share,
+        "min_child_weight": settings.min_child_weight,
+        "lambda": settings.penalty,
+        "max_bin": settings.bins,
+        "seed": job.seed,
+        "seed_per_iteration": True,
+        "nthread": 1,
+        "verbosity": 0,
+    }
+    checks = None
+    if job.validation is not None and not settings.rounds:
+        margin = np.full(len(job.validation), intercept)
+        checks = xgboost.DMatrix(job.validation.inputs.numbers, base_margin=margin, nthread=1)
+    booster = xgboost.Booster(parameters, [rows] if checks is None else [rows, checks])
+    most = settings.rounds or (_ROUNDS_WITHOUT_VALIDATION if checks is None else _MOST_ROUNDS)
+    best, least = 1, np.inf
+    for grown in range(1, most + 1):
+        booster.update(rows, grown - 1)
+        if checks is None:
+            best = grown
+        elif grown == 1 or grown % _CHECK_EVERY == 0:
+            # A gain must be worth the trees that it adds to the model.
+            loss = job.loss_of(booster.predict(checks, output_margin=True))
+            if loss < least - 2e-7 * (grown - best):
+                best, least = grown, loss
+            elif grown - best >= max(2 / settings.rate, best / 10):
+                break
+        if job.out_of_time:
+            break
+    return from_xgboost(booster[:best].save_raw("json"), intercept)
+
+
+def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
+    forest = grow(join_batches(batches), job, settings)
+    return Fitted(forest, {"rounds": len(forest.trees)})
+
+
+def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:
+    rounds = settings.rounds or (rows / 30_000) ** 0.3 * 100 / settings.depth / settings.rate
+    per_round = 3e-4 + rows * settings.depth * (8e-9 + 2.5e-10 * width * settings.column_share)
+    return 0.15 + 4e-8 * rows * width + rounds * (per_round + 2**settings.depth * width * 2e-7)
+
+
+XGBOOST = Learner(
+    name="xgboost",
+    fit=fit_trees,
+    settings=TreeSettings,
+    scaled=False,
+    stops_early=lambda settings: settings.rounds is None,
+    merge=merge_forests,
+    seconds=tree_seconds,
+)

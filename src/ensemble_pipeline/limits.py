@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. docs/limits.md lists them."""
+
+COLUMNS = 10_000
+LINE_BYTES = 4 * 2**20
+JSON_DEPTH = 32
+STRUCTURE_DEPTH = 8
+CHUNKS = 20_000
+SPLIT_VALUES = 10_000
+FEWEST_ROWS = 10

@@ -1,0 +1,1 @@
+"""The trained ensemble: combining, scoring, explaining, saving and serving."""

@@ -1,0 +1,135 @@
+"""The model that users load and ship."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import ThreadpoolController
+
+from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.features.encoding import Encoder
+from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.frame import Frame
+from ensemble_pipeline.schema.nested import flatten
+from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow, sheet_of_pandas
+from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.structures.axes import Axis
+from ensemble_pipeline.structures.terms import Term, score_terms
+
+_ROWS_AT_ONCE = 4096
+_blas = cache(ThreadpoolController)
+
+
+@stored
+@dataclass(frozen=True)
+class FoldModel:
+    """One fold's fit, or the merged fits of several folds that encode their inputs alike."""
+
+    encoder: Encoder
+    terms: tuple[Term, ...]
+
+
+@stored
+@dataclass(frozen=True)
+class Member:
+    """A sub-model: the bag of its folds' models, whose terms' weights already make a mean."""
+
+    name: str
+    weight: float
+    folds: tuple[FoldModel, ...]
+    axes: dict[str, Axis]
+
+    def logits(self, frame: Frame) -> Floats:
+        positions = {name: axis.positions(frame) for name, axis in self.axes.items()}
+        logits = np.zeros(len(frame))
+        for fold in self.folds:
+            logits += score_terms(fold.terms, fold.encoder.encode(frame), positions)
+        return logits
+
+
+@stored
+@dataclass(frozen=True)
+class Ensemble:
+    space: Space
+    members: tuple[Member, ...]
+    intercept: float
+
+    @property
+    def schema(self) -> Schema:
+        return self.space.schema
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """The label's two values as they were typed, the positive one second."""
+        return self.schema.label.negative, self.schema.label.positive
+
+    def __repr__(self) -> str:
+        names = ", ".join(member.name for member in self.members)
+        return f"<Ensemble of {names}: P({self.schema.label.column} = {self.classes[1]})>"
+
+    def pruned(self) -> "Ensemble":
+        return replace(self, members=tuple(member for member in self.members if member.weight))
+
+    def member_logits(self, features: Frame) -> Floats:
+        """Of the shape (members, rows), from a frame that holds the derived features too."""
+        if len(features) <= _ROWS_AT_ONCE:
+            return np.array([member.logits(features) for member in self.members]).reshape(
+                -1, len(features)
+            )
+        return np.hstack(
+            [self.member_logits(features.take(rows)) for rows in _pieces(len(features))]
+        )
+
+    def combine(self, member_logits: Floats) -> Floats:
+        return self.intercept + np.array([member.weight for member in self.members]) @ member_logits
+
+    def probabilities(self, features: Frame) -> Floats:
+        return sigmoid(self.combine(self.member_logits(features)))
+
+    def frame(self, rows: Any) -> Frame:
+        """Read a pandas frame, an Arrow table or a list of dicts by the model's schema."""
+        if isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows):
+            return self.schema.frame_of_records([flatten(row) for row in rows])
+        return self.schema.frame(self.sheet(rows))
+
+    def sheet(self, rows: Any) -> Sheet:
+        if isinstance(rows, pa.Table | pa.RecordBatch):
+            sheet = sheet_of_arrow(pa.table(rows))
+        elif hasattr(rows, "iloc") and hasattr(rows, "columns"):
+            sheet = sheet_of_pandas(rows)
+        else:
+            raise UserError("rows must be a pandas DataFrame, an Arrow table or a list of dicts.")
+        read = {
+            c.name: sheet.columns[c.name]
+            for c in self.schema.used
+            if c.kind != "category" and c.name in sheet.columns
+        }
+        spellings = learn_spellings(Sheet(read, len(sheet)), Spelling(), Spelling())
+        return replace(sheet, spellings=spellings, sparse=self.schema.from_records)
+
+    def predict_proba(self, rows: Any) -> Floats:
+        """An (n, 2) array of probabilities, the positive class second."""
+        if hasattr(rows, "__len__") and not len(rows):
+            return np.zeros((0, 2))
+        features = self.space.derive(self.frame(rows))
+        if len(features) <= _ROWS_AT_ONCE:
+            positive = self.probabilities(features)
+        else:
+            with _blas().limit(limits=1), ThreadPoolExecutor(os.cpu_count()) as pool:
+                parts = pool.map(
+                    lambda own: self.probabilities(features.take(own)), _pieces(len(features))
+                )
+                positive = np.concatenate(list(parts))
+        return np.column_stack([1 - positive, positive])
+
+
+def _pieces(rows: int) -> list[Any]:
+    return np.array_split(np.arange(rows), -(-rows // _ROWS_AT_ONCE))

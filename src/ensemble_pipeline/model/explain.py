@@ -1,0 +1,45 @@
+"""How far each of the user's columns moves a row's probability, for the whole ensemble."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.schema.frame import Frame, join_frames
+from ensemble_pipeline.schema.names import LIST_MARK
+
+
+def users_columns(space: Space) -> dict[str, list[int]]:
+    """The features that each column makes on its own. All that comes from one list is one column."""
+    features = defaultdict(list)
+    for j, feature in enumerate(space.features):
+        if len(columns := {name.partition(LIST_MARK)[0] for name in feature.columns}) == 1:
+            features[columns.pop()].append(j)
+    return dict(features)
+
+
+def _made_typical(space: Space, frame: Frame, features: Sequence[int], third: Integers) -> Frame:
+    """Replace the stored features, derive the others anew, then replace those derived from them alone."""
+    changed = Frame(frame.numbers.copy(), frame.keys.copy(), frame.lists)
+    for derived in (False, True):
+        changed = space.derive(changed) if derived else changed
+        for j in features:
+            if bool(space.origins[j]) == derived:
+                space.values(changed, j)[:] = space.profiles[j].typical[third]
+    return changed
+
+
+def effects(model: Ensemble, frame: Frame, columns: Sequence[str]) -> Floats:
+    """A row's probability less its mean over three typical values of a column: (columns, rows)."""
+    space, features = model.space, users_columns(model.space)
+    own = model.probabilities(space.derive(frame))
+    moved = []
+    for column in columns:
+        thirds = [
+            _made_typical(space, frame, features[column], np.array(third)) for third in range(3)
+        ]
+        moved.append(own - model.probabilities(join_frames(thirds)).reshape(3, -1).mean(axis=0))
+    return np.array(moved).reshape(len(columns), len(frame))

@@ -1,0 +1,40 @@
+"""Paired 95% intervals for the difference between two models, by resampling whole groups."""
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Keys
+from ensemble_pipeline.metrics import Metric, row_losses, tally
+from ensemble_pipeline.schema.hashing import uniform
+
+_RESAMPLES = 1000
+_MOST_UNITS = 1000
+
+
+def _contributions(metric: Metric, logits: Floats, label: Floats, weight: Floats) -> Floats:
+    """Values whose weighted mean is the metric, and moves as it does when rows are resampled.
+
+    For AUC these come from each row's placement among the other class, as in DeLong's test.
+    """
+    if metric == "logloss":
+        return row_losses(logits, label)
+    scores = tally(logits, label, weight)
+    at, rate, auc = np.searchsorted(scores.logits, logits), scores.base_rate, scores.auc
+    beaten = (np.cumsum(scores.negatives) - scores.negatives / 2) / scores.negatives.sum()
+    beaten_by = 1 - (np.cumsum(scores.positives) - scores.positives / 2) / scores.positives.sum()
+    return auc + np.where(label == 1, (beaten[at] - auc) / rate, (beaten_by[at] - auc) / (1 - rate))
+
+
+def paired_intervals(
+    metric: Metric, members: Floats, reference: Floats, label: Floats, weight: Floats, group: Keys
+) -> Floats:
+    """For each member: its metric less the reference's, and the two ends of the interval."""
+    # Groups are dealt whole into a bounded number of units, which are then resampled.
+    _, unit = np.unique((uniform(group, "units") * _MOST_UNITS).astype(int), return_inverse=True)
+    count = unit.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    sizes = np.maximum(draws @ np.bincount(unit, weight), 1e-12)
+    base, rows = _contributions(metric, reference, label, weight), []
+    for logits in members:
+        sums = np.bincount(unit, weight * (_contributions(metric, logits, label, weight) - base))
+        rows.append([sums.sum() / weight.sum(), *np.quantile(draws @ sums / sizes, [0.025, 0.975])])
+    return np.array(rows)

@@ -1,0 +1,1 @@
+"""The Kedro pipelines. Nodes are thin; the work is in `stages`."""

@@ -1,0 +1,55 @@
+"""Do once, at set-up, what a first run would otherwise wait for: find Java, and compile the loops."""
+
+import numpy as np
+import pyarrow as pa
+
+from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_encoder
+from ensemble_pipeline.features.screening import find_pairs, fit_probe
+from ensemble_pipeline.features.space import fit_space
+from ensemble_pipeline.features.transform import Sample
+from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.contract import Job
+from ensemble_pipeline.schema.columns import Column, Schema
+from ensemble_pipeline.schema.labels import Label
+from ensemble_pipeline.schema.sheet import sheet_of_arrow
+from ensemble_pipeline.spark.java import java_home
+
+
+def compile_loops() -> None:
+    """Take a tiny table through every learner. Numba keeps what it compiles beside the source."""
+    sheet = sheet_of_arrow(
+        pa.table(
+            {"n": range(40), "a": list("xyzw" * 10), "b": list("pq" * 20), "y": [0, 0, 1, 1] * 10}
+        )
+    )
+    columns = (
+        Column("n", "number"),
+        Column("a", "category"),
+        Column("b", "category"),
+        Column("y", "flag", left_out="the label"),
+    )
+    schema = Schema(columns, Label("y", "0", "1", ""))
+    rows = schema.rows(sheet, np.arange(40, dtype=np.uint64), schema.frame(sheet))
+    space = fit_space(Sample(schema, rows.frame, {}), {})
+    find_pairs(space, fit_probe(space, rows, 0), [])
+    encoding = Encoding(categories=("hashed",), buckets=16)
+    inputs = make_encoder(space, encoding, FoldFeatures(), scaled=True, sparse=True).encode(
+        rows.frame
+    )
+    batch = Batch(
+        inputs, rows.label.astype(np.float32), np.ones(40, np.float32), np.zeros(40, np.float32)
+    )
+    for learner in LEARNERS.values():
+        learner.fit([batch], Job(batch, buckets=16), learner.settings()).model.predict(inputs)
+        if learner.streaming:
+            state = learner.streaming.start(batch, Job(buckets=16), learner.settings())
+            state.advance(batch)
+            state.merged([state]).model()
+
+
+if __name__ == "__main__":
+    import matplotlib.font_manager  # noqa: F401 (it builds its cache of fonts)
+
+    java_home()
+    compile_loops()

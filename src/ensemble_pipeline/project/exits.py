@@ -1,0 +1,32 @@
+"""How a command ends when it cannot go on."""
+
+import errno
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ensemble_pipeline.errors import UserError, redact
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some space" if full else "Check the path and its permissions"
+        print(
+            redact(f"Error: {error}. {remedy}, then run the same command again."), file=sys.stderr
+        )
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        print("Interrupted. The same command picks up the work that was finished.", file=sys.stderr)
+        raise SystemExit(130) from None

@@ -1,0 +1,40 @@
+"""Excel workbooks."""
+
+import io
+from typing import Any
+
+import pyarrow as pa
+import python_calamine
+
+from ensemble_pipeline.errors import UserError, quote, suggestion
+from ensemble_pipeline.reading.header import ROWS_SEARCHED, Header, find_header
+from ensemble_pipeline.reading.opening import open_bytes
+from ensemble_pipeline.reading.request import Request
+
+
+def _text(cell: Any) -> str:
+    """Excel holds every number as a double, and shows a whole one without its point."""
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def read_workbook(url: str, request: Request) -> tuple[Header, pa.Table]:
+    try:
+        with open_bytes(url) as file:
+            book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        name = request.reading.sheet or book.sheet_names[0]
+        if name not in book.sheet_names:
+            raise UserError(
+                f"--sheet: it has no sheet {quote(name)}. {suggestion(name, book.sheet_names)}"
+            )
+        rows = [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+    except python_calamine.CalamineError as error:
+        raise UserError(f"it is not a readable workbook ({error}). Save it again.") from None
+    try:
+        header = find_header(rows[:ROWS_SEARCHED], request)
+    except UserError as error:
+        raise UserError(f"sheet {quote(name)} (--sheet picks another): {error}") from None
+    body = rows[header.skip :]
+    columns = [
+        pa.array([row[j] or None for row in body], pa.string()) for j in range(len(header.names))
+    ]
+    return header, pa.table(columns, names=header.names)

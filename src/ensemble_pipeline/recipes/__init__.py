@@ -1,0 +1,1 @@
+"""Recipes: which sub-models to train, and how to combine them."""

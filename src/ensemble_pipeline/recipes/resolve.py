@@ -1,0 +1,99 @@
+"""Make every choice that a recipe leaves open, now that the table is known."""
+
+import numpy as np
+
+from ensemble_pipeline.errors import UserError, located
+from ensemble_pipeline.features.encoding import FoldFeatures, choose_features, listed_pairs
+from ensemble_pipeline.features.space import TRANSFORMS, Space
+from ensemble_pipeline.features.subsets import Generated, Subset, generate_subsets
+from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.recipes.recipe import Recipe, SubModel
+from ensemble_pipeline.structures.axes import feature_to_split
+from ensemble_pipeline.structures.language import parse
+
+_ROOM = 8
+
+
+def _buckets(model: SubModel, space: Space, rows: int) -> int | None:
+    """Several buckets for each distinct value, of which a sample shows only a part (Heaps' law)."""
+    encoding = model.features
+    if encoding.buckets or (
+        "hashed" not in encoding.categories and "binned" not in encoding.numbers
+    ):
+        return encoding.buckets
+    growth = max(1, rows / space.sampled_rows) ** 0.7
+    values = growth * sum(profile.distinct for profile in space.categories)
+    values += encoding.bins * len(space.numbers) + rows * bool(encoding.pairs or encoding.codes)
+    wanted = 2 ** int(np.ceil(np.log2(max(_ROOM * values, 2**16))))
+    return int(min(wanted, LEARNERS[model.learner].most_buckets))
+
+
+def _hand_out_subsets(
+    recipe: Recipe, features: int
+) -> tuple[dict[str, Subset], dict[str, SubModel]]:
+    """Expand each rule into subsets that serve at least two sub-models each."""
+    subsets, models = {}, dict(recipe.models)
+    for name, subset in recipe.subsets.items():
+        users = [key for key, model in models.items() if model.features.subset == name]
+        if not isinstance(subset, Generated):
+            subsets |= {name: subset} if users else {}
+            continue
+        if len(users) == 1:
+            raise UserError(
+                f"subsets.{name}: a generated subset must serve at least two sub-models."
+            )
+        generated = generate_subsets(subset, features, len(models), len(users) // 2)
+        for i, user in enumerate(users):
+            own = f"{name}_{i % len(generated) + 1}"
+            subsets[own] = generated[i % len(generated)]
+            models[user] = models[user].changed(features={"subset": own})
+    return subsets, models
+
+
+def _check(model: SubModel, space: Space) -> None:
+    listed_pairs(space, model.features)
+    for structure in parse(model.structure).walk():
+        if structure.column is not None:
+            feature_to_split(space, structure.column)
+
+
+def resolve(recipe: Recipe, space: Space, rows: int, only: tuple[str, ...] = ()) -> Recipe:
+    subsets, models = _hand_out_subsets(recipe, len(space.features))
+    models = recipe.model_copy(update={"models": models}).only(only).models
+    for name, model in models.items():
+        with located(f"sub-model {name}"):
+            _check(model, space)
+        models[name] = model.changed(
+            features={"buckets": _buckets(model, space, rows)},
+            settings=model.learner_settings().model_dump(mode="json"),
+        )
+    used = {model.features.subset for model in models.values()}
+    transforms = {
+        name: None if given is None else TRANSFORMS[name].settings(**given).model_dump(mode="json")
+        for name, given in recipe.transforms.items()
+    }
+    return recipe.model_copy(
+        update={
+            "transforms": transforms,
+            "subsets": {name: subset for name, subset in subsets.items() if name in used},
+            "models": models,
+            "adapt": False,
+        }
+    )
+
+
+def width_of(model: SubModel, recipe: Recipe, space: Space) -> int:
+    """Roughly how many inputs the learner will see."""
+    features = choose_features(space, model.features, FoldFeatures())
+    width = sum(
+        1 if space.is_number(j) else 2 + min(space.profiles[j].distinct, 16) // 2 for j in features
+    )
+    if isinstance(subset := recipe.subsets.get(model.features.subset or ""), Subset):
+        width = min(width, subset.size or int(np.ceil(1.2 * subset.share * width)))
+    return width + 16 * (model.features.pairs == "auto") * bool(width)
+
+
+def seconds_per_fit(model: SubModel, recipe: Recipe, space: Space, rows: int) -> float:
+    return LEARNERS[model.learner].seconds(
+        model.learner_settings(), rows, width_of(model, recipe, space)
+    )

@@ -1,0 +1,1 @@
+"""What a person reads: the terminal, the leaderboard and report.html."""

@@ -1,0 +1,154 @@
+"""The terminal: what was understood, progress, the leaderboard, and where things went."""
+
+import re
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+from ensemble_pipeline.errors import listing, quote, redact
+from ensemble_pipeline.model.drift import Shift
+from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.recipes.recipe import ENSEMBLE
+from ensemble_pipeline.stages.evaluation import Results
+from ensemble_pipeline.stages.ingestion import Understanding
+from ensemble_pipeline.stages.prediction import Predicted
+from ensemble_pipeline.stages.scoring import Assessment
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    return "" if value is None or value != value else f"{value:.{digits}f}"
+
+
+class Terminal:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self.console = Console(markup=False, emoji=False, highlight=False, quiet=quiet)
+        if not self.console.is_terminal:
+            self.console.width = 200
+
+    def say(self, text: str, style: str | None = None) -> None:
+        self.console.print(_CONTROL.sub("?", redact(text)), style=style, soft_wrap=True)
+
+    def warn(self, *texts: str) -> None:
+        for text in texts:
+            self.say(f"Warning: {text}", "yellow")
+
+    @contextmanager
+    def working(
+        self, title: str, count: Callable[[], tuple[int, int]] | None = None
+    ) -> Iterator[Callable[[float], None]]:
+        """A bar that is either advanced by shares of the whole, or follows `count`."""
+        if not self.console.is_terminal:
+            yield lambda _: None
+            return
+        columns = (
+            progress.TextColumn(f"{title:<28}"),
+            progress.BarColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        with progress.Progress(
+            *columns, console=self.console, transient=True, refresh_per_second=4
+        ) as bars:
+            bar, finished = bars.add_task(title, total=None if count else 1), threading.Event()
+
+            def follow() -> None:
+                while count and not finished.wait(0.5):
+                    done, total = count()
+                    if total > 2:
+                        bars.update(bar, completed=done, total=total)
+
+            threading.Thread(target=follow, daemon=True).start()
+            try:
+                yield lambda share: bars.advance(bar, share)
+            finally:
+                finished.set()
+
+    def understood(self, table: Understanding) -> None:
+        schema, label = table.schema, table.schema.label
+        share = table.positives / (table.positives + table.negatives)
+        self.say(f"Read {table.rows:,} {'simulated ' * table.simulated}rows from {table.name}.")
+        self.say(
+            f"Positive class: {label.column} = {quote(label.positive)} ({label.reason}), {share:.1%} of rows."
+        )
+        kinds = Counter(column.kind for column in schema.used)
+        self.say(
+            "Columns: " + ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()) + "."
+        )
+        left_out = defaultdict(list)
+        for column in schema.columns:
+            if column.left_out and column.name != label.column:
+                left_out[column.left_out].append(column.name)
+        if left_out:
+            self.say(
+                "Left out: "
+                + "; ".join(f"{listing(names, 4)} ({why})" for why, names in left_out.items())
+                + "."
+            )
+        self._notes(table.notes)
+
+    def _table(self, headers: list[str], rows: Iterable[list[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for j, header in enumerate(headers):
+            table.add_column(header, justify="right" if j else "left", no_wrap=True)
+        for row in rows:
+            table.add_row(*row, style="bold" if row[0] == ENSEMBLE else None)
+        self.console.print(table)
+
+    def leaderboard(self, results: Results) -> None:
+        sides = ["validation", "test"] if results.test.tallies else ["validation"]
+        shown = {
+            f"{side}_{key}": f"{side}\n{name}"
+            for side in sides
+            for key, name in (("auc", "AUC"), ("logloss", "log loss"))
+        }
+        self._table(
+            ["Leaderboard", *shown.values(), "weight", "seconds"],
+            (
+                [e.model, *(figure(e.figures[key]) for key in shown), figure(e.figures.get("weight"), 2), figure(e.figures["fit_seconds"], 1)]
+                for e in results.leaderboard
+                if e.figures
+            ),
+        )  # fmt: skip
+        self.say(f"Combined by {results.combination.method}. Validation: {results.validation}.")
+        cut_short = defaultdict(list)
+        for entry in results.leaderboard:
+            if ";" in entry.status or not entry.figures:
+                cut_short[entry.status.rpartition("; ")[2]].append(entry.model)
+        for status, names in cut_short.items():
+            self.say(f"{status.capitalize()}: {', '.join(names)}.")
+
+    def assessment(self, assessment: Assessment, notes: Iterable[str]) -> None:
+        tallies = assessment.tallies
+        rows = (
+            [name, *map(figure, tallies[name].figures().values())]
+            for name in sorted(tallies, key=lambda n: n != ENSEMBLE)
+        )
+        self.say(
+            f"{assessment.rows:,} rows of {assessment.name}, {tallies[ENSEMBLE].base_rate:.1%} positive."
+        )
+        self._notes(notes)
+        self._table(
+            ["model", "AUC", "log loss", "normalised entropy", "predicted / observed"], rows
+        )
+        self.shifts(assessment.shifts)
+
+    def _notes(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.say(f"Note: {note}")
+
+    def shifts(self, shifts: Iterable[Shift]) -> None:
+        self.warn(*(f"drift: {quote(shift.column)} {shift.description}." for shift in shifts))
+
+    def predicted(self, predicted: Predicted, model: Ensemble) -> None:
+        self._notes(predicted.notes)
+        self.shifts(predicted.shifts)
+        outcome = f"{model.schema.label.column} = {quote(model.classes[1])}"
+        self.say(
+            f"Wrote the probability of {outcome} for {predicted.rows:,} rows to {predicted.path}"
+        )

@@ -1,0 +1,209 @@
+"""Stable 64-bit keys: XXH64 for text, and SplitMix64's finaliser for numbers.
+
+Keys are saved in models, so these functions never change within a format version.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
+from ensemble_pipeline.stored import stored
+
+EMPTY = np.uint64(0)
+_U = np.uint64
+_P1, _P2, _P3 = _U(11400714785074694791), _U(14029467366897019727), _U(1609587929392839161)
+_P4, _P5 = _U(9650029242287828579), _U(2870177450012600261)
+_TRUE, _FALSE = (_U(int.from_bytes(word, "little")) for word in (b"true", b"false"))
+_ONE_AND_ZERO = np.frombuffer(b"10", np.uint8)
+_PLUS, _MINUS, _POINT, _ZERO, _NINE, _SPACE = b"+-.09 "
+
+
+@compiled
+def mix(key: np.uint64) -> np.uint64:
+    key = (key ^ (key >> _U(30))) * _U(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> _U(27))) * _U(0x94D049BB133111EB)
+    return key ^ (key >> _U(31))
+
+
+@compiled
+def _rotate(value: np.uint64, bits: int) -> np.uint64:
+    return (value << _U(bits)) | (value >> _U(64 - bits))
+
+
+@compiled
+def _word(data: Integers, start: int, size: int) -> np.uint64:
+    word = _U(0)
+    for i in range(size):
+        word |= _U(data[_U(start + i)]) << _U(8 * i)
+    return word
+
+
+@compiled
+def _round(state: np.uint64, word: np.uint64) -> np.uint64:
+    return _rotate(state + word * _P2, 31) * _P1
+
+
+@compiled
+def xxh64(data: Integers, start: int, stop: int) -> np.uint64:
+    """XXH64 with seed 0, by the xxHash specification."""
+    state, at = _P5, start
+    if stop - start >= 32:
+        a, b, c, d = _P1 + _P2, _P2, _U(0), _U(0) - _P1
+        while stop - at >= 32:
+            a, b = _round(a, _word(data, at, 8)), _round(b, _word(data, at + 8, 8))
+            c, d = _round(c, _word(data, at + 16, 8)), _round(d, _word(data, at + 24, 8))
+            at += 32
+        state = _rotate(a, 1) + _rotate(b, 7) + _rotate(c, 12) + _rotate(d, 18)
+        for lane in (a, b, c, d):
+            state = (state ^ _round(_U(0), lane)) * _P1 + _P4
+    state += _U(stop - start)
+    while stop - at >= 8:
+        state = _rotate(state ^ _round(_U(0), _word(data, at, 8)), 27) * _P1 + _P4
+        at += 8
+    if stop - at >= 4:
+        state = _rotate(state ^ (_word(data, at, 4) * _P1), 23) * _P2 + _P3
+        at += 4
+    for i in range(at, stop):
+        state = _rotate(state ^ (_U(data[i]) * _P5), 11) * _P1
+    state = (state ^ (state >> _U(33))) * _P2
+    state = (state ^ (state >> _U(29))) * _P3
+    return state ^ (state >> _U(32))
+
+
+@compiled
+def _without_idle_digits(data: Integers, start: int, stop: int) -> tuple[int, int]:
+    """Narrow a plain decimal such as `+07.50` to `7.5`, and leave other text as it is."""
+    first = start + (data[start] == _PLUS or data[start] == _MINUS)
+    points = 0
+    for i in range(first, stop):
+        if data[i] == _POINT:
+            points += 1
+        elif not _ZERO <= data[i] <= _NINE:
+            return start, stop
+    if points > 1 or first == stop or data[first] == _POINT:
+        return start, stop
+    if points:
+        while data[stop - 1] == _ZERO:
+            stop -= 1
+        stop -= data[stop - 1] == _POINT
+    if data[start] == _MINUS:
+        return start, stop
+    while first + 1 < stop and data[first] == _ZERO and data[first + 1] != _POINT:
+        first += 1
+    return first, stop
+
+
+@compiled
+def _hash_cells(data: Integers, offsets: Integers) -> Keys:
+    keys = np.zeros(len(offsets) - 1, np.uint64)
+    for row in range(len(keys)):
+        start, stop = int(offsets[row]), int(offsets[row + 1])
+        while start < stop and data[start] <= _SPACE:
+            start += 1
+        while start < stop and data[stop - 1] <= _SPACE:
+            stop -= 1
+        if start == stop:
+            continue
+        if 4 <= stop - start <= 5:
+            lowered = _word(data, start, stop - start) | _U(0x20202020)
+            if lowered == _TRUE:
+                keys[row] = xxh64(_ONE_AND_ZERO, 0, 1)
+                continue
+            if lowered | _U(0x20 << 32) == _FALSE:
+                keys[row] = xxh64(_ONE_AND_ZERO, 1, 2)
+                continue
+        # Most text can neither start nor end with an idle digit, and skips the scan.
+        if data[start] <= _ZERO or data[stop - 1] <= _ZERO:
+            start, stop = _without_idle_digits(data, start, stop)
+        keys[row] = xxh64(data, start, stop)
+    return keys
+
+
+def _bytes_of(cells: pa.Array) -> tuple[Integers, Integers]:
+    _, offset_buffer, data_buffer = cells.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, len(cells) + 1, 4 * cells.offset)
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    offsets.flags.writeable = data.flags.writeable = False  # One compiled variant serves all.
+    return data, offsets
+
+
+def text_keys(cells: pa.Array) -> Keys:
+    """Key each cell of a string array, so that `7`, ` 7.0` and `07` agree, as do `1` and `True`."""
+    if not len(cells):
+        return np.zeros(0, np.uint64)
+    data, offsets = _bytes_of(cells)
+    if data[offsets[0] : offsets[-1]].max(initial=0) > 127:
+        data, offsets = _bytes_of(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
+    keys = _hash_cells(data, offsets)
+    if cells.null_count:
+        keys *= cells.is_valid().to_numpy(zero_copy_only=False)
+    return keys
+
+
+@compiled
+def number_keys(values: Floats) -> Keys:
+    """Fractions are keyed at single precision, where different parsers agree."""
+    keys = np.zeros(len(values), np.uint64)
+    for row, value in enumerate(values):
+        if not np.isnan(value):
+            rounded = value if value == np.floor(value) else np.float64(np.float32(value))
+            keys[row] = mix(np.float64(rounded + 0.0).view(np.uint64) + _P5)
+    return keys
+
+
+@compiled
+def _draw(keys: Keys, salt: np.uint64) -> Floats:
+    draws = np.empty(len(keys))
+    for row, key in enumerate(keys):
+        draws[row] = (mix(mix(key) + salt) >> _U(11)) / 2.0**53
+    return draws
+
+
+def uniform(keys: Keys, *purpose: object) -> Floats:
+    """A number in [0, 1) for each key, which depends on the key and the purpose alone."""
+    return _draw(keys, text_keys(pa.array([" ".join(map(str, purpose))]))[0])
+
+
+@compiled
+def _place(keys: Keys, size: int) -> Integers:
+    places = np.full(size, -1, np.int32)
+    for position, key in enumerate(keys):
+        at = np.int64(mix(key) & _U(size - 1))
+        while places[at] >= 0:
+            at = (at + 1) & (size - 1)
+        places[at] = position
+    return places
+
+
+@compiled
+def _find(keys: Keys, places: Integers, wanted: Keys) -> Integers:
+    found, last = np.empty(len(wanted), np.int32), len(places) - 1
+    for i, key in enumerate(wanted):
+        at = np.int64(mix(key) & _U(last))
+        while places[at] >= 0 and keys[places[at]] != key:
+            at = (at + 1) & last
+        found[i] = places[at] if places[at] >= 0 else len(keys)
+    return found
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Distinct keys, with a hash table that finds their positions."""
+
+    keys: Keys
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def _places(self) -> Integers:
+        return _place(self.keys, 4 << len(self.keys).bit_length())
+
+    def find(self, wanted: Keys) -> Integers:
+        """The position of each key. An unknown key gets the position after the last."""
+        return _find(self.keys, self._places, wanted.ravel()).reshape(wanted.shape)

@@ -1,0 +1,76 @@
+"""Find Java 17 or later, or install conda-forge's OpenJDK into the user's cache."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from ensemble_pipeline.errors import UserError
+
+_OLDEST = 17
+
+
+def _home_if_recent(java: str | Path | None) -> Path | None:
+    if not java or not Path(java).is_file():
+        return None
+    release = Path(java).resolve().parents[1] / "release"
+    if release.is_file():
+        home, found = release.parent, re.search(r'JAVA_VERSION="(\d+)', release.read_text())
+    else:  # A launcher that stands in for Java, as on macOS.
+        command = [str(java), "-XshowSettings:properties", "-version"]
+        said = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+        if not (stated := re.search(r"java\.home = (.+)", said)):
+            return None
+        home, found = Path(stated[1]), re.search(r'version "(\d+)', said)
+    return home if found and int(found[1]) >= _OLDEST else None
+
+
+async def _install(prefix: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(
+        ["conda-forge"], ["openjdk >=17,<22"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, prefix, show_progress=False)
+
+
+def java_home() -> Path:
+    for java in (
+        Path(os.environ.get("JAVA_HOME", "/nonexistent"), "bin", "java"),
+        shutil.which("java"),
+    ):
+        if home := _home_if_recent(java):
+            return home
+    prefix = Path(
+        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ensemble-pipeline", "java"
+    )
+    prefix.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix.with_suffix(".lock")):
+        if not (prefix / "complete").exists():
+            print(
+                f"Spark needs Java {_OLDEST} or later. Installing OpenJDK into {prefix}",
+                file=sys.stderr,
+            )
+            # In its own process, because the installer's threads can crash an exiting interpreter.
+            done = subprocess.run(
+                [sys.executable, "-m", __name__, str(prefix)],
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            if not (prefix / "complete").exists():
+                cause = done.stderr.strip().rpartition("\n")[2]
+                raise UserError(
+                    f"Java could not be installed ({cause}). Install Java {_OLDEST} and set JAVA_HOME."
+                )
+    return (prefix / "bin" / "java").resolve().parents[1]
+
+
+if __name__ == "__main__":
+    asyncio.run(_install(Path(sys.argv[1])))
+    Path(sys.argv[1], "complete").touch()

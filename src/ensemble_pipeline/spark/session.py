@@ -1,0 +1,132 @@
+"""One Spark context for the process: quiet, and bound to loopback unless the master is remote."""
+
+import atexit
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.spark.java import java_home
+from ensemble_pipeline.table.runner import local_cores
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+# The JVM only schedules, so it starts fastest and smallest without its optimising compiler.
+_SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -XX:-UsePerfData"
+_lock = threading.Lock()
+_ours: list["SparkContext"] = []
+
+
+def with_retries(master: str | None) -> str:
+    """`local[n]` gives up on a task's first failure, and `local[n,3]` does not."""
+    if not (local := re.fullmatch(r"local(?:\[(\d+|\*)\])?", master or "local[*]")):
+        return str(master)
+    return f"local[{local_cores() if local[1] == '*' else local[1] or 1},3]"
+
+
+def on_this_machine(master: str | None) -> bool:
+    return bool(re.match(r"local|\w+://(127\.|localhost)", master or "local"))
+
+
+def require_shared_work(master: str | None, work: str | None) -> None:
+    if work is None and not on_this_machine(master):
+        raise UserError(
+            "--master names a cluster. Pass --work with a folder or an s3:// URL that its executors share."
+        )
+
+
+def _settings(master: str) -> dict[str, str]:
+    settings = {
+        "spark.app.name": "ensemble-pipeline",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.maxResultSize": "0",
+        "spark.python.daemon.module": "ensemble_pipeline.spark.daemon",
+        "spark.sql.session.timeZone": "UTC",
+    }
+    if on_this_machine(master):
+        settings |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if master.startswith("local["):
+        # Python workers then talk to the JVM through files, which is quicker than TCP for small jobs.
+        settings["spark.python.unix.domain.socket.enabled"] = str(
+            len(tempfile.gettempdir()) < 50
+        ).lower()
+    return settings | {f"spark.executorEnv.{name}": value for name, value in ONE_THREAD.items()}
+
+
+def _launch() -> None:
+    from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    os.environ["JAVA_HOME"] = str(java_home())
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    os.environ.setdefault("SPARK_SUBMIT_OPTS", _SMALL_JVM)
+    os.environ.setdefault("SPARK_LAUNCHER_OPTS", _SMALL_JVM)
+    with Path(os.environ.get("ENSEMBLE_SPARK_LOG", os.devnull)).open("a") as log:
+        gateway = launch_gateway(SparkConf(), {"stdout": log, "stderr": subprocess.STDOUT})
+    SparkContext._ensure_initialized(gateway=gateway)
+    atexit.register(stop)
+
+
+def start(master: str | None) -> "SparkContext":
+    """A context that the user's own program has started is used as it is."""
+    from pyspark import SparkConf, SparkContext
+
+    wanted = with_retries(master)
+    with _lock:
+        active = SparkContext._active_spark_context
+        if active is not None and (active not in _ours or active.master == wanted):
+            return active
+        if active is not None:
+            active.stop()
+        settings = _settings(wanted)
+        try:
+            if SparkContext._gateway is None:
+                _launch()
+            conf = SparkConf().setMaster(wanted)
+            for key, value in settings.items():  # The user's spark-defaults.conf wins.
+                if (
+                    key == "spark.ui.showConsoleProgress"
+                    or key == "spark.app.name"
+                    or not conf.contains(key)
+                ):
+                    conf.set(key, value)
+            _ours[:] = [SparkContext(conf=conf)]
+        except UserError:
+            raise
+        except Exception as error:  # Py4J and PySpark share no base class.
+            cause = next((line for line in str(error).splitlines()[1:] if line), str(error)).strip(
+                ": "
+            )
+            raise UserError(
+                f"Spark did not start with --master {master or wanted} ({cause}). Check the address; "
+                "ENSEMBLE_SPARK_LOG=spark.log keeps Spark's own log."
+            ) from None
+        return _ours[0]
+
+
+def stop() -> None:
+    """The JVM exits when its input closes, and its Python workers when theirs does."""
+    from pyspark import SparkContext
+
+    for context in _ours:  # Its accumulator server would print a traceback as the JVM goes.
+        server = getattr(context, "_accumulatorServer", None)
+        if server is not None:
+            server.handle_error = lambda *_: None
+    process = getattr(SparkContext._gateway, "proc", None)
+    if process is not None and process.poll() is None:
+        process.stdin.close()
+        try:
+            process.wait(5)
+        except subprocess.TimeoutExpired:
+            process.kill()

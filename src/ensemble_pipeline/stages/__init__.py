@@ -1,0 +1,1 @@
+"""The work of each pipeline, as functions that hand tasks to a runner."""

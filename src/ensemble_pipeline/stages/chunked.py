@@ -1,0 +1,195 @@
+"""Fit by chunks, many to a task: on a table that fits in memory, or on the shards of a large one."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ensemble_pipeline.inputs import Batch, join_batches
+from ensemble_pipeline.learners.contract import Model
+from ensemble_pipeline.metrics import loss
+from ensemble_pipeline.schema.frame import Frame, Rows, join_rows
+from ensemble_pipeline.stages.fit import Fit, Outcome
+from ensemble_pipeline.structures.chunks import Grower, passes_over_rows
+from ensemble_pipeline.structures.language import Structure, parse
+from ensemble_pipeline.structures.terms import Term, merge_terms
+from ensemble_pipeline.table.runner import Runner, run_one
+
+_CELLS_PER_TASK = 20_000_000
+_STRENGTHS = np.linspace(0, 1, 11)
+
+
+def _grower(
+    fit: Fit, rows: Rows, batch: Batch, positions: dict[str, np.ndarray], passes: float
+) -> Grower:
+    model = fit.planned.model
+    return Grower(
+        fit.learner, model.learner_settings(), fit.job(), batch, rows, fit.folds.split, fit.planned.axes,
+        positions, model.pooling, model.fewest_rows, passes * len(rows), dict(fit.earlier.settled if fit.earlier else {}),
+    )  # fmt: skip
+
+
+def grower_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> Grower:
+    rows = fit.thin_negatives(fit.folds.training(fit.fold))
+    rows = rows.thinned(most_rows or len(rows))
+    return _grower(fit, rows, fit.training_batch(rows), fit.positions(rows), passes)
+
+
+def _outcome(fit: Fit, grower: Grower, terms: list[Term], root: Model | None = None) -> Outcome:
+    hurried = time.time() > fit.deadline
+    terms = merge_terms(terms, fit.learner, keep=root)
+    return Outcome(tuple(terms), fit.score(terms), grower.settled, hurried=hurried)
+
+
+def _fit_root(fit: Fit) -> tuple[Model, dict[str, object]]:
+    grower = grower_in_memory(fit, 1)
+    return grower.fit(grower.everything()), grower.settled
+
+
+def fit_piece(
+    fit: Fit, root: Model | None, pieces: int, task: tuple[int, float], most_rows: int | None = None
+) -> Outcome:
+    """Fit every `pieces`-th chunk of the top level, with all that lies below it."""
+    (piece, deadline), structure = task, parse(fit.planned.structure)
+    fit = replace(fit, deadline=deadline)
+    passes = passes_over_rows(structure, fit.planned.axes) - (root is not None)
+    grower = grower_in_memory(fit, passes / pieces, most_rows)
+    terms = list(
+        grower.grow(grower.everything(), (structure,), root, lambda i: i % pieces == piece)
+    )
+    outcome = _outcome(fit, grower, terms, root)
+    # The root goes back as a gap, or the driver would hold a copy of it from every task.
+    return replace(
+        outcome,
+        terms=tuple(replace(t, model=None) if t.model is root else t for t in outcome.terms),
+    )  # type: ignore[arg-type]
+
+
+def _fit_shards(fit: Fit, tasks: int, task: tuple[int, float]) -> Outcome | None:
+    """Take every `tasks`-th shard's share of the blocks, and deal their rows among those shards."""
+    (number, deadline), structure = task, parse(fit.planned.structure)
+    if number and time.time() > fit.deadline - 1:
+        return None
+    fit, blocks = replace(fit, deadline=deadline), fit.folds.blocks(fit.fold)
+    shards = len(range(number, structure.count, tasks))
+    parts, batches, places = [], [], []
+    for span in blocks[number::tasks]:
+        rows = fit.thin_negatives(fit.folds.read([span], fit.fold))
+        batches.append(fit.training_batch(rows))
+        places.append(fit.positions(rows))
+        parts.append(
+            replace(rows, frame=Frame(rows.frame.numbers[:0].copy(), rows.frame.keys[:0].copy()))
+        )
+    batch = join_batches(batches)
+    batches.clear()
+    if not len(batch):
+        return None
+    positions = {name: np.concatenate([own[name] for own in places]) for name in fit.planned.axes}
+    grower = _grower(
+        fit, join_rows(parts), batch, positions, passes_over_rows(structure, fit.planned.axes)
+    )
+    everything = grower.everything(shards / structure.count, (number,))
+    return _outcome(fit, grower, list(grower.grow(everything, (replace(structure, count=shards),))))
+
+
+def _strength(fit: Fit, logits: np.ndarray) -> float:
+    """Walk from the level above toward the chunks, and stop where validation is best."""
+    rows = fit.folds.held_out(fit.fold)
+    assert rows is not None
+    losses = [
+        loss(fit.metric, logits[0] + s * logits[1], rows.label, rows.weight) for s in _STRENGTHS
+    ]
+    return float(_STRENGTHS[np.argmin(losses)])
+
+
+def with_strength(fit: Fit, outcome: Outcome, runner: Runner | None) -> Outcome:
+    if not any(term.pooled for term in outcome.terms):
+        return outcome
+    choose = partial(_strength, fit, outcome.logits)
+    strength = (
+        fit.earlier.strength if fit.earlier else run_one(runner, choose) if runner else choose()
+    )
+    terms = (
+        replace(t, weight=t.weight * strength, pooled=False) if t.pooled else t
+        for t in outcome.terms
+    )
+    return replace(outcome, terms=tuple(term for term in terms if term.weight), strength=strength)
+
+
+def _deadlines(tasks: int, at_once: int, deadline: float) -> list[tuple[int, float]]:
+    """Tasks that wait their turn must not find the time spent."""
+    now, waves = time.time(), -(-tasks // at_once)
+    return [(i, now + (deadline - now) * (i // at_once + 1) / waves) for i in range(tasks)]
+
+
+def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
+    examples, axes = fit.folds.examples, fit.planned.axes
+    passes = passes_over_rows(structure, axes)
+    top = (
+        structure.parts(examples.training_rows)
+        if structure.column is None
+        else axes[structure.column].runs(structure.count)
+    )
+    pieces = int(
+        min(
+            top,
+            16,
+            1 + passes * examples.training_rows * len(examples.space.features) // _CELLS_PER_TASK,
+        )
+    )
+    root, settled = None, {}
+    if structure.column is not None and pieces > 1:
+        now = time.time()
+        root, settled = run_one(
+            runner, partial(_fit_root, replace(fit, deadline=now + (fit.deadline - now) / passes))
+        )
+    at_once = max(1, runner.slots // len(fit.folds.numbers))
+    outcomes = runner.map(
+        partial(fit_piece, fit, root, pieces), _deadlines(pieces, at_once, fit.deadline)
+    )
+    terms = [
+        t if t.model is not None else replace(t, model=root)
+        for outcome in outcomes
+        for t in outcome.terms
+    ]
+    return _joined(fit, outcomes, terms, settled)
+
+
+def _joined(
+    fit: Fit,
+    outcomes: list[Outcome],
+    terms: list[Term],
+    settled: dict[str, object],
+    seen: float = 1,
+) -> Outcome:
+    return Outcome(
+        tuple(
+            merge_terms([replace(term, weight=term.weight / seen) for term in terms], fit.learner)
+        ),
+        np.sum([outcome.logits for outcome in outcomes], axis=0) / seen,
+        settled or outcomes[0].settled,
+        hurried=any(outcome.hurried for outcome in outcomes),
+        rows_seen=seen,
+    )
+
+
+def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
+    blocks, count = len(fit.folds.blocks(fit.fold)), structure.count
+    needed = 2 * -(-fit.folds.examples.training_rows // (2 * fit.planned.shard_rows))
+    # An equal number of shards in each task keeps them equal in size.
+    tasks = next((n for n in range(needed, min(count, 2 * needed) + 1) if count % n == 0), needed)
+    tasks = min(tasks, count, blocks)
+    answers = runner.map(
+        partial(_fit_shards, fit, tasks), _deadlines(tasks, runner.slots, fit.deadline)
+    )
+    seen = sum(len(range(i, count, tasks)) for i, outcome in enumerate(answers) if outcome) / count
+    outcomes = list(filter(None, answers))
+    return _joined(
+        fit, outcomes, [term for outcome in outcomes for term in outcome.terms], {}, seen
+    )
+
+
+def fit_in_chunks(fit: Fit, runner: Runner) -> Outcome:
+    route = _in_shards if fit.planned.route == "shards" else _in_memory
+    return with_strength(fit, route(fit, runner, parse(fit.planned.structure)), runner)

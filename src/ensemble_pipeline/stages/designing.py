@@ -1,0 +1,59 @@
+"""Turn the recipe as written into the one that will be trained."""
+
+from functools import partial
+
+from ensemble_pipeline.features.screening import fit_probe, segment_candidates, segment_scores
+from ensemble_pipeline.recipes.adapt import adapt
+from ensemble_pipeline.recipes.recipe import Recipe
+from ensemble_pipeline.recipes.resolve import resolve
+from ensemble_pipeline.stages.splitting import Folds
+from ensemble_pipeline.stages.workbench import Workbench
+from ensemble_pipeline.table.runner import run_one
+
+# High enough that the choice, made on one fold's training rows, cannot flatter the other folds.
+_SURE = 5.0
+_ROWS_SCREENED = 30_000
+
+
+def _find_segment(folds: Folds) -> str | None:
+    space = folds.examples.space
+    scores = segment_scores(
+        space, fit_probe(space, folds.training(0).thinned(_ROWS_SCREENED), folds.split.seed)
+    )
+    names = {
+        j: space.features[j].name
+        for j in scores
+        if space.features[j].columns == (space.features[j].name,)
+    }
+    best = max(names, key=lambda j: scores[j], default=None)
+    return names[best] if best is not None and scores[best] > _SURE else None
+
+
+def design(bench: Workbench, folds: Folds, recipe: Recipe, *, screen: bool = True) -> Recipe:
+    options, examples = bench.options, folds.examples
+    if recipe.adapt:
+        segment = None
+        if (
+            screen
+            and not options.only
+            and not folds.split.large
+            and segment_candidates(examples.space)
+        ):
+            segment = bench.work.once(
+                "segment", folds.key, lambda _: run_one(bench.runner, partial(_find_segment, folds))
+            )
+        named = {
+            name: model.changed(spare=False)
+            for name, model in recipe.models.items()
+            if name in options.only
+        }
+        recipe = recipe.model_copy(update={"models": recipe.models | named})
+        recipe = adapt(
+            recipe,
+            examples.space,
+            examples.training_rows,
+            len(folds.numbers),
+            options.time_limit,
+            segment,
+        )
+    return resolve(recipe, examples.space, examples.training_rows, options.only)

@@ -1,0 +1,136 @@
+"""The plan: which sub-models are fitted, in what order and by what route, and what each may cost."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ensemble_pipeline import limits
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.recipes.recipe import Recipe, SubModel
+from ensemble_pipeline.recipes.resolve import seconds_per_fit, width_of
+from ensemble_pipeline.stages.fold_features import FoldChoices
+from ensemble_pipeline.stages.splitting import Folds
+from ensemble_pipeline.stages.values import NamedAxis, find_axes
+from ensemble_pipeline.stages.workbench import Workbench
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.structures.axes import Axis, count_chunks, feature_to_split
+from ensemble_pipeline.structures.chunks import passes_over_rows
+from ensemble_pipeline.structures.language import Structure, parse
+
+NO_TIME = "cut: no time left"
+_USEFUL_SHARE = 0.4
+
+
+@stored
+@dataclass(frozen=True)
+class Planned:
+    """`structure` is the one in effect, with any shards that a large table calls for.
+
+    `seconds` estimates all its fits on one core. `cut` gives the reason if it is not to be fitted.
+    """
+
+    name: str
+    model: SubModel
+    route: Literal["memory", "stream", "shards"]
+    structure: str
+    named_axes: dict[str, NamedAxis]
+    chunks: int
+    shard_rows: int
+    seconds: float
+    cut: str | None = None
+
+    @property
+    def axes(self) -> dict[str, Axis]:
+        return {name: named.axis for name, named in self.named_axes.items()}
+
+
+@stored
+@dataclass(frozen=True)
+class Plan:
+    """Sub-models stand in order of value. `reserve` is the time kept for all that follows the fits."""
+
+    folds: Folds
+    choices: tuple[FoldChoices, ...]
+    recipe: Recipe
+    models: tuple[Planned, ...]
+    reserve: float
+
+
+def _in_shards(structure: Structure, rows: int, shard_rows: int) -> Structure:
+    """Put shards that fit in memory around a structure, unless it starts with such shards."""
+    if structure.kind == "shards" and rows / structure.parts(rows) <= shard_rows:
+        return replace(structure, count=structure.parts(rows), rows=None)
+    count = 2 * -(-rows // (2 * shard_rows))
+    return Structure("shards", count, inner=() if structure.kind == "all" else (structure,))
+
+
+def plan_model(
+    name: str, model: SubModel, recipe: Recipe, folds: Folds, found: dict[int, NamedAxis]
+) -> Planned:
+    space, rows, structure = (
+        folds.examples.space,
+        folds.examples.training_rows,
+        parse(model.structure),
+    )
+    named = {
+        s.column: found[feature_to_split(space, s.column)]
+        for s in structure.walk()
+        if s.column is not None
+    }
+    axes = {column: own.axis for column, own in named.items()}
+    shard_rows = max(1, recipe.validation.shard_cells // max(len(space.features), 20))
+    route: Literal["memory", "stream", "shards"] = "memory"
+    if folds.split.large and structure.kind == "all" and LEARNERS[model.learner].streaming:
+        route = "stream"
+    elif folds.split.large:
+        route, structure = "shards", _in_shards(structure, rows, shard_rows)
+    if (chunks := count_chunks(structure, axes, rows)) > limits.CHUNKS:
+        raise UserError(
+            f"sub-model {name}: {structure} makes {chunks:,} chunks, and the limit is {limits.CHUNKS:,}. "
+            "Use fewer parts, or size= to join values."
+        )
+    seconds = (
+        len(folds.numbers)
+        * passes_over_rows(structure, axes)
+        * seconds_per_fit(model, recipe, space, rows)
+    )
+    cut = None if width_of(model, recipe, space) else "cut: the table has no such columns"
+    return Planned(name, model, route, str(structure), named, chunks, shard_rows, seconds, cut)
+
+
+def plan_models(bench: Workbench, folds: Folds, recipe: Recipe) -> list[Planned]:
+    space = folds.examples.space
+    columns = {s.column for model in recipe.models.values() for s in parse(model.structure).walk()}
+    found = find_axes(
+        bench,
+        folds.examples,
+        sorted({feature_to_split(space, c) for c in columns if c is not None}),
+    )
+    return [plan_model(name, model, recipe, folds, found) for name, model in recipe.models.items()]
+
+
+def _reserve(bench: Workbench, folds: Folds, recipe: Recipe, test_rows: int) -> float:
+    """Saving takes a fixed time. Scoring takes longer with more rows, and with the larger models of a longer limit."""
+    limit, fits = bench.options.time_limit or 0, len(recipe.models) * folds.split.count
+    per_row = 2e-6 + 1e-7 * len(folds.examples.space.features) + 3e-6 * fits * min(1, limit / 120)
+    return 2.5 + 0.015 * limit + test_rows * per_row / bench.runner.slots
+
+
+def make_plan(
+    bench: Workbench, folds: Folds, choices: tuple[FoldChoices, ...], recipe: Recipe, test_rows: int
+) -> Plan:
+    reserve = _reserve(bench, folds, recipe, test_rows)
+    if (room := (bench.clock.left - reserve) * bench.runner.slots) <= 0:
+        raise bench.clock.too_short()
+    models, any_kept = [], False
+    for planned in plan_models(bench, folds, recipe):
+        if not planned.cut and not planned.model.spare:
+            # A fit that is stopped early is still worth having, down to a share of its time.
+            if any_kept and planned.seconds * _USEFUL_SHARE > room:
+                planned = replace(planned, cut=NO_TIME)
+            else:
+                room, any_kept = room - min(planned.seconds * _USEFUL_SHARE, 0.7 * room), True
+        models.append(planned)
+    if all(planned.cut for planned in models):
+        raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
+    return Plan(folds, choices, recipe, tuple(models), reserve)

@@ -1,0 +1,104 @@
+"""Score a table in tasks: against its labels, for drift, or for importance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial, reduce
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.metrics import Tally, merge_tallies, tally
+from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
+from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.model.explain import effects, users_columns
+from ensemble_pipeline.recipes.recipe import ENSEMBLE
+from ensemble_pipeline.schema.frame import evenly, join_frames
+from ensemble_pipeline.stages.workbench import Workbench
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.table.examples import labelled_rows, needed_columns
+from ensemble_pipeline.table.parts import Span, Table
+from ensemble_pipeline.table.runner import share_out
+from ensemble_pipeline.table.work import load_shared, save
+
+DRIFT_ROWS = 50_000
+_IMPORTANCE_CELLS = 5000
+
+
+@stored
+@dataclass(frozen=True)
+class Assessment:
+    """A tally for each sub-model and for the ensemble."""
+
+    name: str = ""
+    rows: int = 0
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    shifts: tuple[Shift, ...] = ()
+
+
+def spans_by_task(bench: Workbench, table: Table) -> list[Sequence[Span]]:
+    """Whole parts where the table is long, so that none is read twice."""
+    rows = min(
+        max(part.rows for part in table.parts), max(2048, -(-len(table) // bench.runner.slots))
+    )
+    spans = table.blocks(rows=rows)
+    return share_out(spans, max(bench.runner.slots, len(spans) // 16))
+
+
+def share_model(bench: Workbench, model: Ensemble) -> str:
+    return save(f"{bench.work.root}/scratch", model)
+
+
+def _add(first: dict[str, Tally], second: dict[str, Tally]) -> dict[str, Tally]:
+    return first | {
+        name: merge_tallies([first[name], own]) if name in first else own
+        for name, own in second.items()
+    }
+
+
+def _assess(file: str, table: Table, spans: Sequence[Span]) -> tuple[dict[str, Tally], Floats]:
+    model: Ensemble = load_shared(file)
+    names, tallies, counts = (
+        [*(member.name for member in model.members), ENSEMBLE],
+        dict[str, Tally](),
+        [],
+    )
+    for span in spans:
+        rows = labelled_rows(model.space, table.pieces(span, needed_columns(model.schema)))
+        sample = rows.frame.take(evenly(len(rows), 1 + DRIFT_ROWS * len(rows) // len(table)))
+        counts.append(count_bins(model.space, sample))
+        if len(rows):
+            logits = model.member_logits(rows.frame)
+            each = (tally(own, rows.label, rows.weight) for own in (*logits, model.combine(logits)))
+            tallies = _add(tallies, dict(zip(names, each, strict=True)))
+    return tallies, np.sum(counts, axis=0)
+
+
+def assess(bench: Workbench, model: Ensemble, table: Table) -> Assessment:
+    if not len(table):
+        return Assessment()
+    tallies, counts = zip(
+        *bench.runner.map(
+            partial(_assess, share_model(bench, model), table), spans_by_task(bench, table)
+        ),
+        strict=True,
+    )
+    shifts = find_shifts(model.space, np.sum(counts, axis=0))
+    return Assessment(table.name, len(table), reduce(_add, tallies), tuple(shifts))
+
+
+def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> Floats:
+    model: Ensemble = load_shared(file)
+    blocks = table.blocks()
+    numbers = np.concatenate([np.arange(*blocks[i]) for i in evenly(len(blocks), 8)])
+    pieces = table.at(numbers[evenly(len(numbers), rows)], needed_columns(model.schema))
+    frame = join_frames([model.schema.frame(piece.sheet) for piece in pieces])
+    return np.abs(effects(model, frame, columns)).mean(axis=1)  # type: ignore[no-any-return]
+
+
+def importance(bench: Workbench, model: Ensemble, table: Table) -> dict[str, float]:
+    """The mean size of each column's effect on the probability, over a sample of rows."""
+    columns = list(users_columns(model.space))
+    rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), 24, 300))
+    task = partial(_importance, share_model(bench, model.pruned()), table, rows)
+    sizes = np.concatenate([[], *bench.runner.map(task, share_out(columns, bench.runner.slots))])
+    return {columns[j]: float(sizes[j]) for j in np.argsort(-sizes, kind="stable")}

@@ -1,0 +1,95 @@
+"""Find the distinct values of the columns by which structures split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ensemble_pipeline import limits
+from ensemble_pipeline.errors import UserError, quote
+from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys, text_keys
+from ensemble_pipeline.schema.spelling import parse_number, tidy
+from ensemble_pipeline.stages.workbench import Workbench
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.structures.axes import Axis
+from ensemble_pipeline.table.examples import Examples
+from ensemble_pipeline.table.parts import Span
+from ensemble_pipeline.table.runner import share_out
+
+_MOST_COUNTED = 20 * limits.SPLIT_VALUES
+
+
+@stored
+@dataclass(frozen=True)
+class NamedAxis:
+    axis: Axis
+    column: str
+    names: tuple[str, ...]
+
+
+def _distinct(
+    examples: Examples, features: Sequence[int], spans: Sequence[Span]
+) -> list[dict[int, str]]:
+    space = examples.space
+    found: list[dict[int, str]] = [{} for _ in features]
+    wanted = {space.features[j].columns[0] for j in features}
+    schema = replace(
+        space.schema, columns=tuple(c for c in space.schema.columns if c.name in wanted)
+    )
+    for piece in (piece for span in spans for piece in examples.table.pieces(span, wanted)):
+        sheet = replace(piece.sheet, columns={name: piece.sheet.cells(name) for name in wanted})
+        numbers = schema.frame(sheet).numbers
+        for names, j in zip(found, features, strict=True):
+            if len(names) > _MOST_COUNTED:
+                continue
+            if space.is_number(j):
+                values = np.unique(numbers[schema.numbers.index(space.features[j])])
+                keys, texts = number_keys(values), [f"{value:.15g}" for value in values]
+            else:
+                cells = as_text(sheet.columns[space.features[j].name]).unique()
+                keys, texts = text_keys(cells), [(text or "").strip() for text in cells.to_pylist()]
+            names.update(zip(keys.tolist(), texts, strict=True))
+    return found
+
+
+def _order(entry: tuple[int, str]) -> tuple[int, float, str]:
+    """Numbers by size, then text, then the empty value."""
+    key, text = entry
+    number = parse_number(tidy(text), ".")
+    return (
+        (2, 0, "")
+        if key == EMPTY
+        else (1, 0, text)
+        if number is None or np.isnan(number)
+        else (0, number, text)
+    )
+
+
+def find_axes(
+    bench: Workbench, examples: Examples, features: Sequence[int]
+) -> dict[int, NamedAxis]:
+    def compute(_: str) -> dict[int, NamedAxis]:
+        spans = examples.table.blocks(0, examples.training_rows, 2**17)
+        found = bench.runner.map(
+            partial(_distinct, examples, features), share_out(spans, 2 * bench.runner.slots)
+        )
+        axes = {}
+        for j, parts in zip(features, zip(*found, strict=True), strict=True):
+            names = {key: text for part in parts for key, text in part.items()}
+            column = examples.space.features[j].columns[0]
+            if len(names) > limits.SPLIT_VALUES:
+                count = f"{'at least ' * (len(names) > _MOST_COUNTED)}{len(names):,}"
+                raise UserError(
+                    f"structure: {quote(column)} has {count} distinct values, which would make too many "
+                    f"chunks; the limit is {limits.SPLIT_VALUES:,}. Split by a coarser column."
+                )
+            ordered = sorted(names.items(), key=_order)
+            axis = Axis(j, Vocabulary(np.array([key for key, _ in ordered], np.uint64)))
+            axes[j] = NamedAxis(
+                axis, column, tuple(text if key else "(empty)" for key, text in ordered)
+            )
+        return axes
+
+    return bench.work.once("values", (examples.key, features), compute) if features else {}

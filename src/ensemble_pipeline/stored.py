@@ -1,0 +1,125 @@
+"""The one file format: a zip of JSON and NumPy arrays, with no pickle.
+
+Only classes marked `@stored` can be built from a file. Their names and fields are therefore part
+of the format, and renaming one needs a new format version with a migration.
+"""
+
+import dataclasses
+import io
+import json
+import zipfile
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.plugins import VARIABLE
+
+FORMAT = 1
+_CLASSES: dict[str, Any] = {}
+_Class = TypeVar("_Class", bound=type)
+
+
+class Settings(BaseModel):
+    """The base of everything that a user can set: frozen, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+def _tag(cls: type) -> str:
+    ours = cls.__module__.startswith("ensemble_pipeline.")
+    return cls.__name__ if ours else f"{cls.__module__}:{cls.__name__}"
+
+
+def stored(cls: _Class) -> _Class:
+    """Let a dataclass or a `Settings` class be saved and loaded."""
+    _CLASSES[_tag(cls)] = cls
+    return cls
+
+
+def dumps(value: object, *, compress: bool = False) -> bytes:
+    """Objects that are shared stay shared, so a table used by many sub-models is written once."""
+    buffer = io.BytesIO()
+    objects: list[dict[str, Any]] = []
+    seen: dict[int, int] = {}
+
+    def describe(item: Any) -> dict[str, Any]:
+        if isinstance(item, np.ndarray):
+            name = f"{len(objects)}.npy"
+            with archive.open(name, "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, item, allow_pickle=False)
+            return {"array": name}
+        if _CLASSES.get(_tag(type(item))) is not type(item):
+            raise TypeError(f"{type(item).__name__} cannot be saved: mark it @stored")
+        if isinstance(item, BaseModel):
+            return {"class": _tag(type(item)), "settings": item.model_dump(mode="json")}
+        fields = {f.name: pack(getattr(item, f.name)) for f in dataclasses.fields(item) if f.init}
+        return {"class": _tag(type(item)), "fields": fields}
+
+    def pack(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
+        if item is None or isinstance(item, str | int | float):
+            return item
+        if isinstance(item, list):
+            return [pack(part) for part in item]
+        if isinstance(item, tuple):
+            return {"tuple": [pack(part) for part in item]}
+        if isinstance(item, dict):
+            return {"dict": [[pack(key), pack(part)] for key, part in item.items()]}
+        if id(item) not in seen:
+            objects.append(describe(item))
+            seen[id(item)] = len(objects) - 1
+        return {"object": seen[id(item)]}
+
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
+        contents = {"format": FORMAT, "value": pack(value), "objects": objects}
+        with archive.open(
+            "contents.json", "w"
+        ) as file:  # Undated, so equal values give equal bytes.
+            file.write(json.dumps(contents).encode())
+    return buffer.getvalue()
+
+
+def loads(data: bytes) -> Any:
+    objects: list[Any] = []
+
+    def unpack(item: Any) -> Any:
+        match item:
+            case list():
+                return [unpack(part) for part in item]
+            case {"tuple": parts}:
+                return tuple(unpack(parts))
+            case {"dict": pairs}:
+                return dict(unpack(pairs))
+            case {"object": number}:
+                return objects[number]
+        return item
+
+    def build(entry: dict[str, Any]) -> Any:
+        if "array" in entry:
+            with archive.open(entry["array"]) as file:
+                return np.lib.format.read_array(file, allow_pickle=False)
+        module, colon, _ = entry["class"].partition(":")
+        if colon and entry["class"] not in _CLASSES:
+            raise UserError(
+                f"it was trained with the plugin {module!r}. If you trust that module, "
+                f"import it first or set {VARIABLE}={module}."
+            )
+        cls = _CLASSES[entry["class"]]
+        if "settings" in entry:
+            return cls.model_validate(entry["settings"])
+        return cls(**{name: unpack(part) for name, part in entry["fields"].items()})
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        contents = json.loads(archive.read("contents.json"))
+        if contents["format"] > FORMAT:
+            raise UserError(
+                f"it has format {contents['format']}, and this version reads up to format "
+                f"{FORMAT}. Upgrade ensemble-pipeline."
+            )
+        for entry in contents["objects"]:
+            objects.append(build(entry))
+    return unpack(contents["value"])

@@ -1,0 +1,1 @@
+"""Training structures: the language, the chunks that it describes, and their scoring."""

@@ -1,0 +1,51 @@
+"""The columns by which a structure splits, and how many chunks that makes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ensemble_pipeline.arrays import Integers
+from ensemble_pipeline.errors import UserError, quote
+from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.schema.frame import Frame
+from ensemble_pipeline.schema.hashing import Vocabulary, number_keys
+from ensemble_pipeline.schema.names import require_column
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.structures.language import Structure
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A feature's distinct values, in sorted order, with the empty one last."""
+
+    feature: int
+    values: Vocabulary
+
+    def runs(self, size: int) -> int:
+        return -(-len(self.values) // size)
+
+    def positions(self, frame: Frame) -> Integers:
+        """The place of each row's value in the order. An unseen value comes after the last."""
+        if self.feature < len(frame.numbers):
+            return self.values.find(number_keys(frame.numbers[self.feature]))
+        return self.values.find(frame.keys[self.feature - len(frame.numbers)])
+
+
+def feature_to_split(space: Space, name: str) -> int:
+    column = require_column(name, [column.name for column in space.schema.columns], "structure")
+    for j, feature in enumerate(space.features):
+        if feature.columns == (column,) and not space.origins[j]:
+            return j
+    reason = space.schema[column].left_out or "a list"
+    raise UserError(f"structure: {quote(column)} cannot split the rows ({reason}). Name another.")
+
+
+def count_chunks(structure: Structure, axes: Mapping[str, Axis], rows: float) -> int:
+    """The chunks at the lowest level. `shards(rows=…)` is counted as if segments were even."""
+    parts = (
+        structure.parts(rows)
+        if structure.column is None
+        else axes[structure.column].runs(structure.count)
+    )
+    each = rows * (1 - 1 / parts) if structure.kind in ("folds", "without") else rows / parts
+    return parts * (sum(count_chunks(inner, axes, each) for inner in structure.inner) or 1)

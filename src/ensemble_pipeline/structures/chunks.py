@@ -1,0 +1,195 @@
+"""Split training rows into chunks, fit each, and write the result as terms."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.features.folds import Split
+from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.learners.contract import Job, Learner, Model
+from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.schema.hashing import uniform
+from ensemble_pipeline.stored import Settings
+from ensemble_pipeline.structures.axes import Axis
+from ensemble_pipeline.structures.language import Structure
+from ensemble_pipeline.structures.terms import Condition, Selector, Term
+
+_FEWEST_OF_A_CLASS = 2
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`members` are positions among the training rows. `weight` is its share of a row's logit.
+
+    `anchor` holds, for every training row, the logit that a pooled chunk corrects.
+    """
+
+    members: Integers
+    weight: float = 1
+    conditions: tuple[Condition, ...] = ()
+    anchor: Floats | None = None
+    path: tuple[int, ...] = ()
+
+
+@dataclass
+class Grower:
+    """Fits the chunks of one sub-model on one fold.
+
+    `rows` gives the roles of `batch`. `settled` overrides the settings of a chunk that has no
+    validation rows. `rows_left` is roughly how many rows are still to be fitted, and shares out time.
+    """
+
+    learner: Learner
+    settings: Settings
+    job: Job
+    batch: Batch
+    rows: Rows
+    split: Split
+    axes: Mapping[str, Axis]
+    positions: Mapping[str, Integers]
+    pooling: bool
+    fewest_rows: int
+    rows_left: float = 0
+    settled: dict[str, Any] = field(default_factory=dict)
+
+    def everything(self, weight: float = 1, path: tuple[int, ...] = ()) -> Chunk:
+        return Chunk(np.arange(len(self.batch)), weight, path=path)
+
+    def _usable(self, members: Integers) -> bool:
+        positives = self.batch.label[members].sum()
+        return (
+            len(members) >= self.fewest_rows
+            and min(positives, len(members) - positives) >= _FEWEST_OF_A_CLASS
+        )
+
+    def fit(self, chunk: Chunk) -> Model:
+        members, job, settings = chunk.members, self.job, self.settings
+        batch = (
+            self.batch
+            if chunk.anchor is None
+            else replace(self.batch, offset=self.batch.offset + chunk.anchor)
+        )
+        share = len(members) / max(self.rows_left, len(members))
+        self.rows_left -= len(members)
+        now = time.time()
+        seed = int(np.random.SeedSequence([job.seed, *chunk.path]).generate_state(1)[0] >> 1)
+        job = replace(job, seed=seed, deadline=now + (job.deadline - now) * min(1, 1.5 * share))
+        if not self.learner.stops_early(settings):
+            job = replace(job, validation=None)
+        elif chunk.conditions:
+            # Hundreds of chunks that each stopped on their own few held-out rows would overfit them.
+            fits, stops = self.split.inner(self.rows.take(members))
+            job = replace(job, validation=None)
+            if batch.weight[members[stops]].sum() > 0 and len(set(batch.label[members[fits]])) == 2:
+                job, members = replace(job, validation=batch.take(members[stops])), members[fits]
+        elif job.validation is None:
+            settings = settings.model_copy(update=self.settled)
+        fitted = self.learner.fit(
+            [batch if len(members) == len(batch) else batch.take(members)], job, settings
+        )
+        if not chunk.conditions and job.validation is not None:
+            self.settled = self.settled or dict(fitted.settled)
+        return fitted.model
+
+    def divide(self, structure: Structure, parent: Chunk) -> Iterator[Chunk]:
+        """The chunks that one level of a structure makes of its parent."""
+        members, complement = parent.members, structure.kind in ("folds", "without")
+        if structure.column is None:
+            count = structure.parts(len(members))
+            order = np.argsort(
+                uniform(self.rows.number[members], "chunks", self.job.seed, parent.path)
+            )
+            for i in range(count):
+                own = (
+                    np.delete(members, order[i::count])
+                    if complement
+                    else members[np.sort(order[i::count])]
+                )
+                yield replace(
+                    parent, members=own, weight=parent.weight / count, path=(*parent.path, i)
+                )
+            return
+        column, size = structure.column, structure.count
+        seen, count = len(self.axes[column].values), self.axes[column].runs(size)
+        select = Selector({column: self.positions[column][members]}, len(members))
+        for i in range(count):
+            run = Condition(column, i * size, min((i + 1) * size, seen), complement)
+            conditions = (Condition(column, 0, seen), run) if complement else (run,)
+            yield Chunk(
+                members[np.sort(select(conditions))],
+                parent.weight / (max(count - 1, 1) if complement else 1),
+                parent.conditions + conditions,
+                parent.anchor,
+                (*parent.path, i),
+            )
+
+    def grow(
+        self, chunk: Chunk, inner: tuple[Structure, ...], model: Model | None = None,
+        mine: Callable[[int], bool] = lambda _: True,
+    ) -> Iterator[Term]:  # fmt: skip
+        """The terms of a chunk and of all below it.
+
+        Tasks that share a chunk are each given its `model`, and told which sub-chunks are `mine`.
+        """
+
+        @cache
+        def own() -> Model:
+            return model or self.fit(chunk)
+
+        def stand_in(weight: float, conditions: tuple[Condition, ...]) -> Term:
+            return Term(own(), weight, conditions, pooled=chunk.anchor is not None)
+
+        @cache
+        def anchor() -> Floats:
+            logits = (
+                np.zeros(len(self.batch), np.float32)
+                if chunk.anchor is None
+                else chunk.anchor.copy()
+            )
+            logits[chunk.members] += own().predict(self.batch.inputs.take(chunk.members))
+            return logits
+
+        siblings = inner or (Structure(),)
+        for s, structure in enumerate(siblings):
+            parent = replace(chunk, weight=chunk.weight / len(siblings), path=(*chunk.path, s))
+            column = structure.column
+            lone_run = (
+                structure.kind == "without" and self.axes[str(column)].runs(structure.count) == 1
+            )
+            pooled = self.pooling and column is not None
+            if structure.kind == "all" or lone_run or pooled:
+                if mine(0):
+                    yield stand_in(parent.weight, chunk.conditions)
+                if not pooled or lone_run:
+                    continue
+            elif column is not None and mine(0):
+                unseen = Condition(column, 0, len(self.axes[column].values), outside=True)
+                yield stand_in(parent.weight, (*chunk.conditions, unseen))
+            for i, child in enumerate(self.divide(structure, parent)):
+                if not mine(i):
+                    continue
+                if self._usable(child.members) and not (column and self.job.out_of_time):
+                    yield from self.grow(
+                        replace(child, anchor=anchor()) if pooled else child, structure.inner
+                    )
+                elif not pooled:
+                    yield stand_in(child.weight, child.conditions)
+
+
+def passes_over_rows(structure: Structure, axes: Mapping[str, Axis]) -> float:
+    """How many times a structure fits each row, counting the levels that chunks fall back on."""
+    if structure.kind == "all":
+        return 1
+    parts = (
+        structure.count
+        if structure.column is None
+        else axes[structure.column].runs(structure.count)
+    )
+    below = sum(passes_over_rows(inner, axes) for inner in structure.inner) or 1
+    repeats = max(parts - 1, 1) if structure.kind in ("folds", "without") else 1
+    return repeats * below + (structure.column is not None)

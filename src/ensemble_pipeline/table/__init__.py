@@ -1,0 +1,1 @@
+"""Tables as Parquet parts in a work folder, addressed by row number."""

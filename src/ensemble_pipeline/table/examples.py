@@ -1,0 +1,77 @@
+"""A table's labelled rows, as features."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Integers
+from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.frame import Rows, join_rows
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.table.parts import Piece, Span, Table
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 300_000, 12_000_000
+_whole_table: dict[str, Rows] = {}
+
+
+def sample_size(columns: int) -> int:
+    return min(_SAMPLE_ROWS, max(2000, _SAMPLE_CELLS // max(columns, 1)))
+
+
+def needed_columns(schema: Schema) -> set[str]:
+    roles = (schema.label.column, schema.group, schema.time, schema.weight)
+    return {column.name for column in schema.used} | {role for role in roles if role}
+
+
+def labelled_rows(space: Space, pieces: Iterable[Piece]) -> Rows:
+    """Rows without a label, or without weight, are left out."""
+    schema, parts = space.schema, []
+    for piece in pieces:
+        with located(piece.file):
+            rows = schema.rows(piece.sheet, piece.numbers, space.derive(schema.frame(piece.sheet)))
+        parts.append(rows.where(~np.isnan(rows.label) & (rows.weight > 0)))
+    return join_rows(parts)
+
+
+@stored
+@dataclass(frozen=True)
+class Examples:
+    """`table` has the `training_rows` first, then any validation rows that the user gave."""
+
+    key: str
+    table: Table
+    training_rows: int
+    space: Space
+    mean_weight: float = 1
+
+    def _rows(self, pieces: Iterable[Piece]) -> Rows:
+        rows = labelled_rows(self.space, pieces)
+        if np.isnan(rows.time).any():
+            raise UserError(
+                f"--time: {quote(self.space.schema.time)} is empty in some rows. Fill or remove them."
+            )
+        rows.weight[:] /= (
+            self.mean_weight
+        )  # Penalties then mean the same whatever the weights' unit.
+        return rows
+
+    def read(self, span: Span) -> Rows:
+        return self._rows(self.table.pieces(span, needed_columns(self.space.schema)))
+
+    def at(self, numbers: Integers) -> Rows:
+        return self._rows(self.table.at(numbers, needed_columns(self.space.schema)))
+
+    def sample(self) -> Rows:
+        return self.at(
+            self.table.sample_numbers(sample_size(len(self.space.features)), self.training_rows)
+        )
+
+    def training(self) -> Rows:
+        """All the training rows of a table that is not large. A worker keeps them between tasks."""
+        if self.key not in _whole_table:
+            _whole_table.clear()
+            _whole_table[self.key] = self.read((0, self.training_rows))
+        return _whole_table[self.key]

@@ -1,0 +1,124 @@
+"""A table is a list of Parquet parts. Readers ask for row numbers, and never see where parts end."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ensemble_pipeline.arrays import Integers, Keys
+from ensemble_pipeline.reading import storage
+from ensemble_pipeline.reading.reader import rows_per_part
+from ensemble_pipeline.schema.census import Census
+from ensemble_pipeline.schema.frame import evenly
+from ensemble_pipeline.schema.sheet import Sheet
+from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.stored import stored
+from ensemble_pipeline.table.work import attempt
+
+Span = tuple[int, int]
+_SAMPLED_BLOCKS = 32
+
+
+@stored
+@dataclass(frozen=True)
+class Part:
+    url: str
+    rows: int
+    file: str
+    spellings: dict[str, Spelling]
+
+    def read(self, columns: Collection[str] | None) -> Sheet:
+        parquet = pq.ParquetFile(pa.BufferReader(storage.read_bytes(self.url)))
+        names = parquet.schema_arrow.names
+        # By position, since Arrow takes a dot in a name for nesting.
+        wanted = [j for j, name in enumerate(names) if columns is None or name in columns]
+        table = parquet.reader.read_all(column_indices=wanted, use_threads=False)
+        cells = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns)
+        return Sheet(
+            dict(zip(table.column_names, cells, strict=True)),
+            self.rows,
+            self.spellings,
+            sparse=True,
+        )
+
+
+def write_part(folder: str, sheet: Sheet, file: str) -> Part:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table(sheet.columns),
+        buffer,
+        compression="lz4",
+        use_dictionary=False,
+        write_statistics=False,
+    )
+    storage.write_bytes(url := attempt(folder, ".parquet"), memoryview(buffer.getvalue()))
+    return Part(url, len(sheet), file, sheet.spellings)
+
+
+@dataclass(frozen=True)
+class Piece:
+    sheet: Sheet
+    numbers: Keys
+    file: str
+
+
+@stored
+@dataclass(frozen=True)
+class Table:
+    """`key` is the fingerprint of the data and of how it was read."""
+
+    key: str = ""
+    name: str = ""
+    parts: tuple[Part, ...] = ()
+    census: dict[str, Census] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    headerless: int | None = None
+    nested: bool = False
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.cumsum([0, *(part.rows for part in self.parts)])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    @property
+    def block_rows(self) -> int:
+        """Work is cut into blocks, of which even a small table has several."""
+        return min(rows_per_part(len(self.census)), max(256, 1 << (len(self) // 32).bit_length()))
+
+    def blocks(self, start: int = 0, stop: int | None = None, rows: int = 0) -> list[Span]:
+        stop, rows = len(self) if stop is None else stop, rows or self.block_rows
+        return [(at, min(at + rows, stop)) for at in range(start, stop, rows)]
+
+    def followed_by(self, other: "Table") -> "Table":
+        return replace(self, key=self.key + other.key, parts=self.parts + other.parts)
+
+    def pieces(self, span: Span, columns: Collection[str] | None = None) -> Iterator[Piece]:
+        start, stop = span
+        first, last = np.searchsorted(self._starts, (start, stop - 1), "right") - 1
+        for part, begins in zip(self.parts[first : last + 1], self._starts[first:], strict=False):
+            low, high = max(start, begins), min(stop, begins + part.rows)
+            sheet = part.read(columns).slice(low - begins, high - begins)
+            yield Piece(sheet, np.arange(low, high, dtype=np.uint64), part.file)
+
+    def at(self, numbers: Integers, columns: Collection[str] | None = None) -> Iterator[Piece]:
+        """The rows with these ascending numbers."""
+        cuts = np.searchsorted(numbers, self._starts)
+        for part, begins, low, high in zip(self.parts, self._starts, cuts, cuts[1:], strict=False):
+            if low < high:
+                own = numbers[low:high].astype(np.int64)
+                sheet = part.read(columns)
+                sheet = sheet if len(own) == len(sheet) else sheet.take(own - begins)
+                yield Piece(sheet, own.astype(np.uint64), part.file)
+
+    def sample_numbers(self, most: int, stop: int | None = None) -> Integers:
+        """All rows, or so many from a few blocks that are spread over the table."""
+        blocks = self.blocks(0, stop)
+        chosen = evenly(len(blocks), max(_SAMPLED_BLOCKS, -(-most // self.block_rows) + 1))
+        numbers = np.concatenate([np.arange(*blocks[i]) for i in chosen])
+        return numbers[evenly(len(numbers), most)]

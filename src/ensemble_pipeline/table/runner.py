@@ -1,0 +1,41 @@
+"""What runs tasks: Spark, or for scoring without it a pool of threads."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Runner(Protocol):
+    @property
+    def slots(self) -> int:
+        """How many tasks run at once."""
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]: ...
+
+
+class Threads:
+    slots = local_cores()
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        with threadpool_limits(1), ThreadPoolExecutor(self.slots) as pool:
+            return list(pool.map(function, tasks))
+
+
+def run_one(runner: Runner, function: Callable[[], Result]) -> Result:
+    return runner.map(lambda _: function(), [None])[0]
+
+
+def share_out(items: Sequence[Task], tasks: int) -> list[Sequence[Task]]:
+    """Cut into at most so many runs of neighbours, of nearly equal length."""
+    tasks = min(tasks, len(items))
+    return [items[i * len(items) // tasks : (i + 1) * len(items) // tasks] for i in range(tasks)]
