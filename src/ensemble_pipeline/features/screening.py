@@ -20,6 +20,7 @@ from ensemble_pipeline.schema.hashing import Vocabulary
 _MOST_CELLS = 6_000_000
 _MOST_FEATURES = 600
 _MOST_CODES = 40
+_KNOTS = 12
 _PAIRED = 20
 _MOST_PAIRS = 24
 _SIGNIFICANT = 3.0
@@ -109,15 +110,27 @@ def _best(scores: dict[Field, float], most: int) -> list[Field]:
     return [field for field in ranked[:most] if scores[field] > _SIGNIFICANT]
 
 
+def _roughness(values: Floats, probe: Probe) -> float:
+    """The agreement within each value that is left once a smooth curve has been fitted."""
+    _, value = np.unique(values, return_inverse=True)
+    count = value.max() + 1
+    sums, information = np.bincount(value, probe.residuals), np.bincount(value, probe.curvature)
+    knots = np.linspace(0, count - 1, np.clip(count // 3, 2, _KNOTS))
+    basis = np.array([np.interp(np.arange(count), knots, peak) for peak in np.eye(len(knots))])
+    curve = np.linalg.solve((basis * information) @ basis.T + np.eye(len(knots)), basis @ sums)
+    residuals = probe.residuals - (curve @ basis)[value] * probe.curvature
+    return _agreement(value.astype(np.int32), probe.parts, residuals, probe.curvature)
+
+
 def find_codes(space: Space, probe: Probe) -> list[Field]:
     """Number columns whose exact values say more than their sizes do."""
-    candidates: list[Field] = [
-        (j,)
+    scores: dict[Field, float] = {
+        (j,): _roughness(probe.rows.frame.numbers[j], probe)
         for j, profile in enumerate(space.numbers)
-        if not space.origins[j] and 4 <= profile.distinct <= 0.9 * space.sampled_rows
+        if not space.origins[j] and 5 <= profile.distinct <= 0.9 * space.sampled_rows
         if profile.whole or profile.distinct <= 0.1 * space.sampled_rows
-    ]
-    return sorted(_best(_scores(space, probe, candidates, probe.residuals), _MOST_CODES))
+    }
+    return sorted(_best(scores, _MOST_CODES))
 
 
 def find_pairs(space: Space, probe: Probe, codes: list[Field]) -> list[Field]:

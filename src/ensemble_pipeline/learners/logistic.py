@@ -33,7 +33,7 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
     trials: list[tuple[float, Fitted]] = []
     patience = 2 if job.metric == "auc" else 1
     for penalty in (p for p in _PENALTIES if p <= max(len(batch), 100)):
-        model = solver.solve(penalty, job)
+        model = solver.solve(penalty, job, tolerance=3e-4)
         trials.append(
             (job.loss_of(model.predict(job.validation.inputs)), Fitted(model, {"penalty": penalty}))
         )
@@ -52,7 +52,7 @@ LOGISTIC = Learner(
     most_buckets=2**23,
     stops_early=lambda settings: settings.penalty is None,
     merge=merge_linear,
-    seconds=lambda _, rows, width: 0.1 + rows * (4e-6 + 1.5e-7 * width),
+    seconds=lambda _, rows, width: 0.2 + rows * (2e-5 + 2e-7 * width),
     streaming=Streaming(
         start=lambda opening, job, settings: start_online(opening, job.buckets, settings.rate),
         # A second pass overfits hashed slots, which have no penalty here, but helps dense weights.

@@ -73,7 +73,7 @@ def _knots(numbers: Floats, count: int) -> tuple[Integers, Floats]:
     sample = np.sort(numbers[:: max(1, len(numbers) // 20_000)], axis=0)
     distinct = (np.diff(sample, axis=0) > 0).sum(axis=0) + 1
     richest = np.argsort(-distinct, kind="stable")[: _MOST_CURVES if count > 1 else 0]
-    curved = np.sort(richest[distinct[richest] > 8])
+    curved = np.sort(richest[distinct[richest] > 4])
     knots = np.empty((len(curved), max(count, 2)), _F)
     for own, j in zip(knots, curved, strict=True):
         values, counts = np.unique(sample[:, j], return_counts=True)

@@ -12,7 +12,6 @@ from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.metrics import row_losses
 
 _MOST_STEPS = 30
-_TOLERANCE = 2e-6
 _LARGEST_GRAM = 1000
 
 
@@ -22,7 +21,7 @@ def _conjugate_gradients(
     solution, residual = np.zeros_like(target), target.copy()
     direction = precondition(residual)
     size = first = residual @ direction
-    for _ in range(40):
+    for _ in range(20):
         if size <= 0.01 * first:
             break
         curved = hessian(direction)
@@ -89,7 +88,7 @@ class Solver:
 
         return _conjugate_gradients(hessian, precondition, -gradient)
 
-    def solve(self, penalty: float, job: Job) -> Linear:
+    def solve(self, penalty: float, job: Job, tolerance: float = 2e-5) -> Linear:
         """Minimise the summed log loss plus `penalty / 2` times the squared weights."""
         batch, ridge = self.batch, np.full(len(self.weights), penalty)
         ridge[0] = 1e-3
@@ -110,7 +109,7 @@ class Solver:
                     self.logits, self.weights, value = logits, weights, trial
                     break
             # Newton's next gain would be about the square of this one.
-            if before - value < 10 * _TOLERANCE * len(batch) or job.out_of_time:
+            if before - value < tolerance * len(batch) or job.out_of_time:
                 break
         return make_linear(
             self.weights[0], self.weights[1 : self.split], self.used, self.weights[self.split :]

@@ -80,7 +80,7 @@ def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fit
 
 def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:
     rounds = settings.rounds or (rows / 30_000) ** 0.3 * 100 / settings.depth / settings.rate
-    per_round = 3e-4 + rows * settings.depth * (8e-9 + 2.5e-10 * width * settings.column_share)
+    per_round = 3e-4 + rows * settings.depth * (1.3e-8 + 3e-10 * width * settings.column_share)
     return 0.15 + 4e-8 * rows * width + rounds * (per_round + 2**settings.depth * width * 2e-7)
 
 

@@ -6,7 +6,7 @@ from ensemble_pipeline.recipes.resolve import seconds_per_fit
 from ensemble_pipeline.structures.language import Structure
 
 _TREE_RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
-_TREE_SHARE = 0.2
+_TREE_SHARE = 0.15
 _FEWEST_FOR_SUBSETS = 30
 _MANY_VALUES = 100
 _CORES = 2
@@ -31,7 +31,7 @@ def adapt(
 ) -> Recipe:
     """`segment` is a column within whose values the slopes were found to differ."""
     # The cores are a constant, so that the model does not depend on the machine.
-    core_seconds = _CORES * (time_limit or 15 + rows * len(space.features) / 1e5)
+    core_seconds = _CORES * (time_limit or 20 + rows * len(space.features) / 1e5)
     models = {}
     for name, model in recipe.models.items():
         if (model.spare and not time_limit) or (

@@ -18,7 +18,7 @@ from ensemble_pipeline.structures.chunks import passes_over_rows
 from ensemble_pipeline.structures.language import Structure, parse
 
 NO_TIME = "cut: no time left"
-_USEFUL_SHARE = 0.4
+USEFUL_SHARE = 0.4
 
 
 @stored
@@ -126,10 +126,10 @@ def make_plan(
     for planned in plan_models(bench, folds, recipe):
         if not planned.cut and not planned.model.spare:
             # A fit that is stopped early is still worth having, down to a share of its time.
-            if any_kept and planned.seconds * _USEFUL_SHARE > room:
+            if any_kept and planned.seconds * USEFUL_SHARE > room:
                 planned = replace(planned, cut=NO_TIME)
             else:
-                room, any_kept = room - min(planned.seconds * _USEFUL_SHARE, 0.7 * room), True
+                room, any_kept = room - min(planned.seconds * USEFUL_SHARE, 0.7 * room), True
         models.append(planned)
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.stages.chunked import fit_in_chunks
 from ensemble_pipeline.stages.fit import Fit, Outcome
-from ensemble_pipeline.stages.planning import NO_TIME, Plan, Planned
+from ensemble_pipeline.stages.planning import NO_TIME, USEFUL_SHARE, Plan, Planned
 from ensemble_pipeline.stages.streamed import fit_in_rounds
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored
@@ -54,7 +54,7 @@ class _Schedule:
         least = _OVERHEAD * self.fits / self.at_once
         if planned.model.spare and (self.has_model or rest):
             left -= rest / slots
-            if left < least + 0.6 * planned.seconds / slots:
+            if left < least + USEFUL_SHARE * planned.seconds / slots:
                 return None
             rest = 0
         elif left < least * (2 if self.has_model else 0):

@@ -1,0 +1,89 @@
+"""Run one benchmark, or with no name all of them. Keep the machine otherwise idle."""
+
+from pathlib import Path
+
+import click
+
+from benchmarks import clicks as click_logs
+from benchmarks import growth as sizes
+from benchmarks import structures, tables
+
+_TABLES = "adult,amazon,bank,csgo,dota,hearthstone,telco"
+_data = click.option(
+    "--data",
+    envvar="BENCH_DATA",
+    required=True,
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="A folder with tables.json, and train.csv.gz and test.csv.gz in a folder for each table.",
+)
+_seconds = click.option("--seconds", default=120.0)
+
+
+@click.group(invoke_without_command=True, context_settings={"show_default": True})
+@click.pass_context
+def benchmarks(context: click.Context) -> None:
+    if context.invoked_subcommand is None:
+        for command in benchmarks.commands.values():
+            try:
+                command.main([], standalone_mode=False)
+            except click.MissingParameter:
+                click.echo(f"Skipped {command.name}: BENCH_DATA names no folder of tables.")
+
+
+@benchmarks.command("tables")
+@_data
+@_seconds
+@click.option("--tables", "names", default=_TABLES)
+@click.option("--tools", default="ours,autogluon,autogluon_bagged,xgboost", help="Or ours_default.")
+def accuracy(data: Path, seconds: float, names: str, tools: str) -> None:
+    """Test log loss and AUC against AutoGluon and XGBoost."""
+    tables.accuracy(data, names.split(","), tools.split(","), seconds)
+
+
+@benchmarks.command()
+@_data
+@_seconds
+@click.option("--table", default="adult")
+def scoring(data: Path, seconds: float, table: str) -> None:
+    """The time to score one row and 100,000, against AutoGluon."""
+    tables.scoring(data, table, seconds)
+
+
+@benchmarks.command()
+@_data
+@click.option("--table", default="telco")
+def startup(data: Path, table: str) -> None:
+    """A small table against a bare Spark session and MLflow run."""
+    tables.startup(data, table)
+
+
+@benchmarks.command()
+@click.option("--rows", default="9000000")
+@click.option("--tools", default="fh_lr,vw,mllib,recipe", help="Or any sub-model of the recipe.")
+def clicks(rows: str, tools: str) -> None:
+    """Simulated click logs against Vowpal Wabbit and MLlib."""
+    click_logs.clicks([int(size) for size in rows.split(",")], tools.split(","))
+
+
+@benchmarks.command()
+@click.option("--rows", default=3_000_000)
+def equation(rows: int) -> None:
+    """540 chunks against a scikit-learn loop."""
+    structures.equation_one(rows)
+
+
+@benchmarks.command()
+@click.option("--rows", default=20_000)
+@click.option("--seeds", default=10)
+def search(rows: int, seeds: int) -> None:
+    """Whether the search finds a planted column, and none where there is none."""
+    structures.search(rows, seeds)
+
+
+@benchmarks.command()
+def growth() -> None:
+    """Ten times the rows, and ten times the columns."""
+    sizes.growth()
+
+
+benchmarks()

@@ -1,0 +1,79 @@
+"""Run a command, and measure its time and the memory of all its processes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from sklearn.metrics import log_loss, roc_auc_score
+
+ROOT = Path(__file__).parents[1]
+WORK = Path(os.environ.get("BENCH_WORK", ROOT / "benchmarks" / "work")).resolve()
+PEERS = Path(os.environ.get("BENCH_PEERS", ROOT / ".venv-peers")) / "bin" / "python"
+ENSEMBLE = Path(sys.executable).with_name("ensemble")
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+
+def _summed_pss(process: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        for own in [process, *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                memory = own.memory_full_info()
+                total += getattr(memory, "pss", memory.uss)
+    return total
+
+
+def measure(*command: object, folder: Path = WORK) -> Cost:
+    folder.mkdir(parents=True, exist_ok=True)
+    environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
+    with (folder / "commands.log").open("a") as log:
+        started, peak = time.perf_counter(), 0
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=folder, stdout=log, stderr=log, env=environment
+        )
+        watched = psutil.Process(process.pid)
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1.5)
+            peak = max(peak, _summed_pss(watched))
+    if process.returncode:
+        raise SystemExit(f"{command} failed; see {folder / 'commands.log'}")
+    return Cost(time.perf_counter() - started, peak / 1e9)
+
+
+def flags(roles: dict[str, str]) -> list[str]:
+    return [part for role, column in roles.items() for part in (f"--{role}", column)]
+
+
+def our_probabilities(model: Path, rows: Path) -> np.ndarray:
+    measure(ENSEMBLE, "predict", model, rows, "--out", WORK / "predictions.parquet")
+    return pd.read_parquet(WORK / "predictions.parquet")["probability"].to_numpy()
+
+
+def quality(labels: Iterable[bool], probabilities: Iterable[float]) -> dict[str, float]:
+    return {"auc": roc_auc_score(labels, probabilities), "logloss": log_loss(labels, probabilities)}
+
+
+def report(benchmark: str, **figures: object) -> None:
+    """Print a result as it comes, and add it to results.jsonl."""
+    line = json.dumps(
+        {"benchmark": benchmark}
+        | {k: round(v, 5) if isinstance(v, float) else v for k, v in figures.items()}
+    )
+    print(line, flush=True)
+    with (WORK / "results.jsonl").open("a") as file:
+        print(line, file=file)
