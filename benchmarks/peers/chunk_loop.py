@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 HEROES = ("opponent.hero_card_id", "player.hero_card_id")
 SHARDS = 30
@@ -32,4 +33,5 @@ def main(train: str, test: str, out: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with threadpool_limits(1):  # Fits this small are several times slower on more threads.
+        main(*sys.argv[1:])

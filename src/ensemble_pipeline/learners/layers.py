@@ -89,17 +89,28 @@ def _curve_gradient(places: Floats, upstream: Floats, gradient: Floats) -> None:
 
 @compiled
 def _activate(values: Floats, bias: Floats, smooth: bool, slopes: Floats) -> None:
-    """In place. `slopes`, if it has rows, brings the dropout mask and returns the derivative."""
+    """In place. `slopes`, if it has rows, brings the dropout mask and returns the derivative.
+
+    `smooth` has SiLU's shape, with a square root for the exponential, which would not vectorise.
+    """
     for row in range(len(values)):
-        for j in range(len(bias)):
-            x = values[row, j] + bias[j]
-            # SiLU's shape, with a square root for the exponential, which would not vectorise.
-            root = _F(1) / np.sqrt(_F(2) + x * x)
-            gate = _F(0.5) + _F(0.5) * x * root if smooth else _F(x > 0)
-            values[row, j] = x * gate
-            if len(slopes):
-                values[row, j] *= slopes[row, j]
-                slopes[row, j] *= gate + x * root * root * root * _F(smooth)
+        own = values[row]
+        for j in range(len(own)):
+            own[j] += bias[j]
+        if len(slopes):
+            kept = slopes[row]
+            for j in range(len(own)):
+                x = own[j]
+                root = _F(1) / np.sqrt(_F(2) + x * x)
+                gate = _F(0.5) + _F(0.5) * x * root if smooth else _F(x > 0)
+                own[j] = x * gate * kept[j]
+                kept[j] *= gate + x * root * root * root * _F(smooth)
+        elif smooth:
+            for j in range(len(own)):
+                own[j] *= _F(0.5) + _F(0.5) * own[j] / np.sqrt(_F(2) + own[j] * own[j])
+        else:
+            for j in range(len(own)):
+                own[j] = max(own[j], _F(0))
 
 
 _NO_SLOPES = np.zeros((0, 0), _F)

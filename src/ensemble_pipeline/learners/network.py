@@ -21,7 +21,7 @@ from ensemble_pipeline.stored import Settings, stored
 _F = np.float32
 _EPOCHS_WITHOUT_VALIDATION = 10
 _MOST_EPOCHS = 200
-_MOST_CURVES = 64
+_MOST_CURVES = 40
 _STEPS_BETWEEN_CHECKS = (20, 200)
 
 

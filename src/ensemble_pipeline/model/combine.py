@@ -10,7 +10,7 @@ from ensemble_pipeline.arrays import Floats, Integers, Mask, sigmoid
 from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.stored import stored
 
-_SMALLEST_SHARE = 0.02
+_PRICE = 3e-4
 _GREEDY_STEPS = 20
 _GREEDY_ROWS = 40_000
 _RIDGE = 8
@@ -44,44 +44,65 @@ def best_member(evidence: Evidence) -> Weights:
     return np.eye(len(losses))[np.argmin(losses)], 0
 
 
-def greedy(evidence: Evidence) -> Weights:
-    """Forward selection with replacement (Caruana and others' ensemble selection)."""
-    evidence = evidence.where(slice(None, None, 1 + len(evidence.label) // _GREEDY_ROWS))
-    counts, total = np.zeros(len(evidence.logits)), np.zeros(len(evidence.label))
-    for step in range(1, _GREEDY_STEPS + 1):
-        pick = np.argmin([evidence.loss((total + logits) / step) for logits in evidence.logits])
-        counts[pick] += 1
-        total += evidence.logits[pick]
-    return counts / _GREEDY_STEPS, 0
+def _best_within(hessian: Floats, pull: Floats, kept: list[int]) -> tuple[Floats, float]:
+    """The non-negative minimum of a quadratic over some of its coordinates, and its value."""
+    weights = np.zeros(len(pull))
+    root = np.linalg.cholesky(hessian[np.ix_(kept, kept)])
+    weights[kept] = nnls(root.T, np.linalg.solve(root, pull[kept]))[0]
+    return weights, float(weights @ hessian @ weights / 2 - pull @ weights)
 
 
-def _non_negative_logistic(evidence: Evidence) -> Weights:
-    """Newton steps, each a non-negative least-squares problem, pulled a little to the average."""
+def _worth_keeping(hessian: Floats, pull: Floats) -> list[int]:
+    """Every member slows scoring, so it must lower the loss by a share of what all of them do."""
+    kept = list(range(len(pull)))
+    value = _best_within(hessian, pull, kept)[1]
+    price = max(1, -value * _PRICE)
+    while len(kept) > 1:
+        without = [_best_within(hessian, pull, [i for i in kept if i != j])[1] for j in kept]
+        if min(without) - value > price:
+            break
+        value = min(without)
+        del kept[without.index(value)]
+    return kept
+
+
+def stack(evidence: Evidence) -> Weights:
+    """Logistic regression with non-negative weights, pulled a little toward the average.
+
+    Each Newton step is a non-negative least-squares problem.
+    """
     prior, intercept = average(evidence)
-    weights, logits = prior, evidence.logits
-    for _ in range(6):
+    weights, logits, kept = prior, evidence.logits, list(range(len(prior)))
+    for step in range(6):
         combined = weights @ logits + intercept
         chance = sigmoid(combined)
         curvature = evidence.weight * np.maximum(chance * (1 - chance), 1e-4)
         target = curvature * combined + evidence.weight * (evidence.label - chance)
-        total = curvature.sum() + _RIDGE
-        sums = logits @ curvature
+        total, sums = curvature.sum() + _RIDGE, logits @ curvature
         hessian = (logits * curvature) @ logits.T - np.outer(sums, sums) / total
-        root = np.linalg.cholesky(hessian + _RIDGE * np.eye(len(prior)))
+        hessian += _RIDGE * np.eye(len(prior))
         pull = logits @ target - sums * target.sum() / total + _RIDGE * prior
-        weights = nnls(root.T, np.linalg.solve(root, pull))[0]
+        if step == 3:
+            kept = _worth_keeping(hessian, pull)
+            prior = np.isin(np.arange(len(prior)), kept) / len(kept)
+        weights = _best_within(hessian, pull, kept)[0]
         intercept = float((target.sum() - weights @ sums) / total)
     return weights, intercept
 
 
-def stack(evidence: Evidence) -> Weights:
-    weights, intercept = _non_negative_logistic(evidence)
-    kept = weights > _SMALLEST_SHARE * weights.sum()
-    if kept.any() and not kept.all():
-        fewer = Evidence(evidence.logits[kept], evidence.label, evidence.weight, evidence.metric)
-        weights = np.zeros(len(kept))
-        weights[kept], intercept = _non_negative_logistic(fewer)
-    return weights, intercept
+def greedy(evidence: Evidence) -> Weights:
+    """Forward selection with replacement, among the members that a stack finds worth keeping."""
+    worthy = np.flatnonzero(stack(evidence)[0])
+    if not len(worthy):
+        return best_member(evidence)
+    evidence = evidence.where(slice(None, None, 1 + len(evidence.label) // _GREEDY_ROWS))
+    counts, total = np.zeros(len(evidence.logits)), np.zeros(len(evidence.label))
+    for step in range(1, _GREEDY_STEPS + 1):
+        losses = [evidence.loss((total + evidence.logits[j]) / step) for j in worthy]
+        pick = worthy[np.argmin(losses)]
+        counts[pick] += 1
+        total += evidence.logits[pick]
+    return counts / _GREEDY_STEPS, 0
 
 
 _METHODS: dict[str, Callable[[Evidence], Weights]] = {

@@ -1,6 +1,8 @@
 """How a command ends when it cannot go on."""
 
+import atexit
 import errno
+import gc
 import signal
 import sys
 import threading
@@ -15,6 +17,7 @@ def short_errors() -> Iterator[None]:
     """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Collecting the garbage of a process that is ending takes seconds.
     try:
         yield
     except UserError as error:

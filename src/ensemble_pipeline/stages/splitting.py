@@ -19,7 +19,7 @@ from ensemble_pipeline.table.work import fingerprint, load, load_shared, save
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_CELLS = 10_000_000
-_HELD_OUT_BLOCKS = 48
+_HELD_OUT_BLOCKS = 16
 
 
 @stored
@@ -68,23 +68,18 @@ class Folds:
 
 
 def _one_split(split: Split, examples: Examples, most: int) -> Split:
-    sample, rows = examples.sample(), examples.training_rows
+    rows, table = examples.training_rows, examples.table
     share = min(_HELD_OUT_SHARE, most / rows)
+    if not (split.timed or split.grouped):
+        stride = min(max(1, len(table.blocks(0, rows)) // _HELD_OUT_BLOCKS), int(0.5 / share))
+        return replace(split, share=share * stride, stride=stride, block_rows=table.block_rows)
+    sample = examples.sample()
     if split.timed:
         cuts = time_cuts(sample, 1, min(3 * share, 0.2) if split.grouped else share)
         split = replace(split, kind="forward", cuts=cuts[:1])
-    elif split.grouped:
-        draws = uniform(sample.group, "held out", split.seed)
-        split = replace(
-            split, kind="grouped", share=float(np.quantile(draws, share, method="lower"))
-        )
     else:
-        stride = min(
-            max(1, len(examples.table.blocks(0, rows)) // _HELD_OUT_BLOCKS), int(0.5 / share)
-        )
-        return replace(
-            split, share=share * stride, stride=stride, block_rows=examples.table.block_rows
-        )
+        draws = uniform(sample.group, "held out", split.seed)
+        split = replace(split, kind="grouped", share=float(np.quantile(draws, share, method="lower")))
     expected = rows * (split.judged_in(sample) >= 0).mean()
     return replace(split, judged=min(1, 1.2 * most / max(expected, 1)))
 

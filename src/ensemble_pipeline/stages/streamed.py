@@ -20,8 +20,8 @@ from ensemble_pipeline.table.work import load, save
 
 _MIXED_BLOCKS = 8
 _STEP_ROWS = 16_384
-_ROWS_PER_REPLICA = 1_000_000
-_MOST_ROUNDS = 8
+_ROWS_PER_REPLICA = 2_000_000
+_MOST_ROUNDS = 4
 _PATIENCE = 2
 
 Mix = Sequence[Span]
@@ -29,7 +29,7 @@ Mix = Sequence[Span]
 
 def count_replicas(rows: int) -> int:
     """It follows from the rows alone, so that the result is the same on any number of cores."""
-    return 2 ** max(1, math.ceil(math.log2(max(rows / 4_000_000, 1)) * 0.8))
+    return 1 << max(1, (rows // 10_000_000).bit_length() - 1)
 
 
 def _mixes(blocks: list[Span], seed: int) -> list[Mix]:

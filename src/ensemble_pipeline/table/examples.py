@@ -13,12 +13,12 @@ from ensemble_pipeline.schema.frame import Rows, join_rows
 from ensemble_pipeline.stored import stored
 from ensemble_pipeline.table.parts import Piece, Span, Table
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 300_000, 12_000_000
+_SUMMARY_ROWS, _SELECTION_ROWS, _SAMPLE_CELLS = 100_000, 300_000, 12_000_000
 _whole_table: dict[str, Rows] = {}
 
 
-def sample_size(columns: int) -> int:
-    return min(_SAMPLE_ROWS, max(2000, _SAMPLE_CELLS // max(columns, 1)))
+def sample_size(columns: int, most: int = _SUMMARY_ROWS) -> int:
+    return min(most, max(2000, _SAMPLE_CELLS // max(columns, 1)))
 
 
 def needed_columns(schema: Schema) -> set[str]:
@@ -66,7 +66,7 @@ class Examples:
 
     def sample(self) -> Rows:
         return self.at(
-            self.table.sample_numbers(sample_size(len(self.space.features)), self.training_rows)
+            self.table.sample_numbers(sample_size(len(self.space.features), _SELECTION_ROWS), self.training_rows)
         )
 
     def training(self) -> Rows:

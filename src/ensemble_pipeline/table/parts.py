@@ -19,7 +19,7 @@ from ensemble_pipeline.stored import stored
 from ensemble_pipeline.table.work import attempt
 
 Span = tuple[int, int]
-_SAMPLED_BLOCKS = 32
+_SAMPLED_BLOCKS = 8
 
 
 @stored
