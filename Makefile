@@ -8,7 +8,7 @@ export UV_SYSTEM_CERTS := true
 run: setup
 	$(BIN)/kedro run
 
-test: setup
+test: setup .venv/seaweedfs/complete
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -24,6 +24,10 @@ setup: .venv/installed
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	touch $@
+
+# The object store of the cluster test.
+.venv/seaweedfs/complete: | .venv/installed
+	$(BIN)/python -m ensemble_pipeline.spark.forge $(@D) seaweedfs
 
 # For example: make bench ARGS="tables --tables adult,bank"
 bench: setup .venv-peers/installed

@@ -11,6 +11,7 @@ from ensemble_pipeline.learners.online import start_online
 from ensemble_pipeline.stored import Settings
 
 _PENALTIES = (10000, 3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
+_FIRST = _PENALTIES.index(100)
 _PENALTY_WITHOUT_VALIDATION = 10
 
 
@@ -23,24 +24,31 @@ class LogisticSettings(Settings):
 
 
 def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings) -> Fitted:
-    """Without a penalty, weaken it step by step, and stop when validation gets worse."""
+    """Without a penalty, walk from a middling one, and stop when validation gets worse."""
     from ensemble_pipeline.learners.newton import Solver  # Scoring does without SciPy.
 
     batch = join_batches(batches)
     solver = Solver(batch)
     if settings.penalty or job.validation is None:
         return Fitted(solver.solve(settings.penalty or _PENALTY_WITHOUT_VALIDATION, job))
-    trials: list[tuple[float, Fitted]] = []
-    patience = 2 if job.metric == "auc" else 1
-    for penalty in (p for p in _PENALTIES if p <= max(len(batch), 100)):
-        model = solver.solve(penalty, job, tolerance=3e-4)
-        trials.append(
-            (job.loss_of(model.predict(job.validation.inputs)), Fitted(model, {"penalty": penalty}))
-        )
-        best = min(range(len(trials)), key=lambda i: trials[i][0])
-        if len(trials) - best > patience or job.out_of_time:
-            break
-    return trials[best][1]
+    models, losses = {}, {}
+
+    def attempt(step: int) -> None:
+        assert job.validation is not None
+        models[step] = solver.solve(_PENALTIES[step], job, tolerance=3e-4)
+        losses[step] = job.loss_of(models[step].predict(job.validation.inputs))
+
+    attempt(best := _FIRST + (len(batch) < 10_000))
+    for direction in (1, -1):
+        while (
+            0 <= (step := best + direction) < len(_PENALTIES)
+            and step not in losses
+            and not job.out_of_time
+        ):
+            attempt(step)
+            if losses[step] < losses[best]:
+                best = step
+    return Fitted(models[best], {"penalty": _PENALTIES[best]})
 
 
 LOGISTIC = Learner(

@@ -1,5 +1,6 @@
 """Fit a portfolio to the table's size, its kinds of column and the time at hand."""
 
+from ensemble_pipeline.features.folds import Validation
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import seconds_per_fit
@@ -10,6 +11,22 @@ _TREE_SHARE = 0.15
 _FEWEST_FOR_SUBSETS = 30
 _MANY_VALUES = 100
 _CORES = 2
+_OVERHEAD = 15
+
+
+def validation_within(recipe: Recipe, cells: int, time_limit: float | None) -> Validation:
+    """Under a tight limit, a few folds that are fitted well beat many that are cut short."""
+    if not (recipe.adapt and time_limit) or "folds" in recipe.validation.model_fields_set:
+        return recipe.validation
+    seconds_per_million = (time_limit - _OVERHEAD) / (1 + cells / 1e6)
+    folds = (
+        recipe.validation.folds
+        if seconds_per_million > 7
+        else 4
+        if seconds_per_million > 3.5
+        else 2
+    )
+    return recipe.validation.model_copy(update={"folds": folds})
 
 
 def _for_a_large_table(model: SubModel, space: Space) -> SubModel:
@@ -31,7 +48,9 @@ def adapt(
 ) -> Recipe:
     """`segment` is a column within whose values the slopes were found to differ."""
     # The cores are a constant, so that the model does not depend on the machine.
-    core_seconds = _CORES * (time_limit or 20 + rows * len(space.features) / 1e5)
+    core_seconds = _CORES * (
+        time_limit - _OVERHEAD if time_limit else 20 + rows * len(space.features) / 1e5
+    )
     models = {}
     for name, model in recipe.models.items():
         if (model.spare and not time_limit) or (
@@ -53,4 +72,5 @@ def adapt(
         structure = str(Structure("by", column=segment))
         split = SubModel.model_validate({"learner": "logistic", "structure": structure})
         models.setdefault("logistic_by_segment", split)
-    return recipe.model_copy(update={"models": models})
+    validation = validation_within(recipe, rows * len(space.features), time_limit)
+    return recipe.model_copy(update={"models": models, "validation": validation})

@@ -1,6 +1,5 @@
 """Find Java 17 or later, or install conda-forge's OpenJDK into the user's cache."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from filelock import FileLock
 from ensemble_pipeline.errors import UserError
 
 _OLDEST = 17
+_PACKAGE = "openjdk >=17,<22"
 
 
 def _home_if_recent(java: str | Path | None) -> Path | None:
@@ -28,15 +28,6 @@ def _home_if_recent(java: str | Path | None) -> Path | None:
             return None
         home, found = Path(stated[1]), re.search(r'version "(\d+)', said)
     return home if found and int(found[1]) >= _OLDEST else None
-
-
-async def _install(prefix: Path) -> None:
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"], ["openjdk >=17,<22"], virtual_packages=rattler.VirtualPackage.detect()
-    )
-    await rattler.install(records, prefix, show_progress=False)
 
 
 def java_home() -> Path:
@@ -57,20 +48,11 @@ def java_home() -> Path:
                 file=sys.stderr,
             )
             # In its own process, because the installer's threads can crash an exiting interpreter.
-            done = subprocess.run(
-                [sys.executable, "-m", __name__, str(prefix)],
-                capture_output=True,
-                text=True,
-                check=False,
-            )
+            command = [sys.executable, "-m", "ensemble_pipeline.spark.forge", str(prefix), _PACKAGE]
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
             if not (prefix / "complete").exists():
                 cause = done.stderr.strip().rpartition("\n")[2]
                 raise UserError(
                     f"Java could not be installed ({cause}). Install Java {_OLDEST} and set JAVA_HOME."
                 )
     return (prefix / "bin" / "java").resolve().parents[1]
-
-
-if __name__ == "__main__":
-    asyncio.run(_install(Path(sys.argv[1])))
-    Path(sys.argv[1], "complete").touch()

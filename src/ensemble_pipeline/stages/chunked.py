@@ -71,10 +71,10 @@ def _fit_shards(fit: Fit, tasks: int, task: tuple[int, float]) -> Outcome | None
     (number, deadline), structure = task, parse(fit.planned.structure)
     if number and time.time() > fit.deadline - 1:
         return None
-    fit, blocks = replace(fit, deadline=deadline), fit.folds.blocks(fit.fold)
+    fit = replace(fit, deadline=deadline)
     shards = len(range(number, structure.count, tasks))
     parts, batches, places = [], [], []
-    for span in blocks[number::tasks]:
+    for span in fit.folds.interleaved(fit.fold, tasks)[number]:
         rows = fit.thin_negatives(fit.folds.read([span], fit.fold))
         batches.append(fit.training_batch(rows))
         places.append(fit.positions(rows))

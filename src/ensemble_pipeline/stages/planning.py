@@ -129,7 +129,7 @@ def make_plan(
             if any_kept and planned.seconds * USEFUL_SHARE > room:
                 planned = replace(planned, cut=NO_TIME)
             else:
-                room, any_kept = room - min(planned.seconds * USEFUL_SHARE, 0.7 * room), True
+                room, any_kept = room - planned.seconds * (0.6 if any_kept else 1), True
         models.append(planned)
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")

@@ -32,10 +32,11 @@ def count_replicas(rows: int) -> int:
     return 1 << max(1, (rows // 10_000_000).bit_length() - 1)
 
 
-def _mixes(blocks: list[Span], seed: int) -> list[Mix]:
-    """Sets of blocks that each span the whole table, so that a sorted file learns as a shuffled one."""
-    count = -(-len(blocks) // min(_MIXED_BLOCKS, max(2, len(blocks) // 8)))
-    return [blocks[i::count] for i in np.random.default_rng(seed).permutation(count)]
+def _mixes(fit: Fit) -> list[Mix]:
+    """Each mix is a fair sample, so that a sorted file learns as a shuffled one."""
+    blocks = len(fit.folds.blocks(fit.fold))
+    mixes = fit.folds.interleaved(fit.fold, -(-blocks // min(_MIXED_BLOCKS, max(2, blocks // 8))))
+    return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(len(mixes))]
 
 
 def _shuffled(fit: Fit, spans: Mix, seed: int) -> Iterator[Batch]:
@@ -94,7 +95,7 @@ def _merge(fit: Fit, base: str, replicas: list[str], folder: str, judge: bool) -
 def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
     streaming, model = fit.learner.streaming, fit.planned.model
     assert streaming is not None
-    mixes, rows = _mixes(fit.folds.blocks(fit.fold), fit.seed), fit.folds.examples.training_rows
+    mixes, rows = _mixes(fit), fit.folds.examples.training_rows
     wanted = min(streaming.opening_rows, fit.planned.shard_rows)
     opening = int(
         np.clip(

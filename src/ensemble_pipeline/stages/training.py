@@ -39,10 +39,17 @@ class _Schedule:
         self.waiting = {
             planned.name: planned.seconds for planned in waiting if not planned.model.spare
         }
+        self.order = [planned.name for planned in plan.models]
         self.ends: dict[str, float | None] = {}
         self.lock = threading.Lock()
 
     def _admit(self, planned: Planned) -> float | None:
+        # Sub-models that are worth more keep their whole claim, since learners take turns.
+        worthier = sum(
+            s
+            for name, s in self.waiting.items()
+            if self.order.index(name) < self.order.index(planned.name)
+        )
         self.waiting.pop(planned.name, None)
         left, slots, rest = (
             self.bench.clock.left - self.reserve,
@@ -56,11 +63,13 @@ class _Schedule:
             left -= rest / slots
             if left < least + USEFUL_SHARE * planned.seconds / slots:
                 return None
-            rest = 0
+            rest = worthier = 0
         elif left < least * (2 if self.has_model else 0):
             return None
         self.has_model = True
-        return time.time() + left * planned.seconds / (planned.seconds + 0.7 * rest)
+        return time.time() + left * planned.seconds / (
+            planned.seconds + worthier + 0.6 * (rest - worthier)
+        )
 
     def deadline(self, planned: Planned, fold: int) -> float | None:
         """None if the sub-model is cut."""

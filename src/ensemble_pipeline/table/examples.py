@@ -9,7 +9,7 @@ from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.columns import Schema
-from ensemble_pipeline.schema.frame import Rows, join_rows
+from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.stored import stored
 from ensemble_pipeline.table.parts import Piece, Span, Table
 
@@ -64,10 +64,17 @@ class Examples:
     def at(self, numbers: Integers) -> Rows:
         return self._rows(self.table.at(numbers, needed_columns(self.space.schema)))
 
-    def sample(self) -> Rows:
+    def sample(self, *, from_every_block: bool = False) -> Rows:
+        rows, most = self.training_rows, sample_size(len(self.space.features), _SELECTION_ROWS)
         return self.at(
-            self.table.sample_numbers(sample_size(len(self.space.features), _SELECTION_ROWS), self.training_rows)
+            evenly(rows, most) if from_every_block else self.table.sample_numbers(most, rows)
         )
+
+    def positive_rate(self, span: Span) -> float:
+        label = self.space.schema.label
+        pieces = self.table.pieces(span, {label.column})
+        outcomes = np.concatenate([label.outcomes(p.sheet.cells(label.column)) for p in pieces])
+        return float(np.nansum(outcomes) / max(np.isfinite(outcomes).sum(), 1))
 
     def training(self) -> Rows:
         """All the training rows of a table that is not large. A worker keeps them between tasks."""

@@ -31,7 +31,10 @@ class Part:
     spellings: dict[str, Spelling]
 
     def read(self, columns: Collection[str] | None) -> Sheet:
-        parquet = pq.ParquetFile(pa.BufferReader(storage.read_bytes(self.url)))
+        local = storage.is_local(self.url)  # From a store, one request beats one for each column.
+        parquet = pq.ParquetFile(
+            self.url if local else pa.BufferReader(storage.read_bytes(self.url)), pre_buffer=False
+        )
         names = parquet.schema_arrow.names
         # By position, since Arrow takes a dot in a name for nesting.
         wanted = [j for j, name in enumerate(names) if columns is None or name in columns]

@@ -19,7 +19,7 @@ def derive_features(
 
 def split_rows(description: Description, recipe: str) -> Folds:
     with working("Splitting the rows") as bench:
-        return make_folds(bench, description.examples, load_recipe(recipe).validation)
+        return make_folds(bench, description.examples, load_recipe(recipe))
 
 
 def design_recipe(folds: Folds, recipe: str) -> Recipe:

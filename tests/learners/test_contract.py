@@ -1,0 +1,185 @@
+"""Every learner meets the same contract."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import xgboost
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+
+from ensemble_pipeline import stored
+from ensemble_pipeline.inputs import Batch, Inputs
+from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.contract import Job
+from ensemble_pipeline.learners.forest import from_xgboost
+from ensemble_pipeline.learners.layers import Tape
+from ensemble_pipeline.learners.network import NetworkSettings, start_network
+
+BUCKETS = 8
+
+
+def batch(rows=2000, seed=0, slots=True):
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(rows, 4)).astype(np.float32)
+    slot = rng.integers(0, BUCKETS, (rows, int(slots)), np.int32)
+    label = rng.random(rows) < expit(2 * numbers[:, 0] - numbers[:, 1] + (slot % 2).sum(axis=1))
+    return Batch(
+        Inputs(numbers, slot),
+        label.astype(np.float32),
+        np.ones(rows, np.float32),
+        np.zeros(rows, np.float32),
+    )
+
+
+@pytest.fixture(params=list(LEARNERS))
+def learner(request):
+    return LEARNERS[request.param]
+
+
+NEW = batch(seed=1)
+
+
+def fit(learner, rows, settings=None, **job):
+    return learner.fit(
+        [rows], Job(**{"validation": NEW, "buckets": BUCKETS} | job), settings or learner.settings()
+    )
+
+
+def test_it_learns_and_is_the_same_after_saving(learner):
+    model = fit(learner, batch()).model
+    assert roc_auc_score(NEW.label, model.predict(NEW.inputs)) > 0.83
+    assert_allclose(
+        stored.loads(stored.dumps(model)).predict(NEW.inputs), model.predict(NEW.inputs), atol=0
+    )
+
+
+def test_only_the_rows_and_the_seed_matter(learner):
+    rows = batch()
+    pieces = [rows.take(own) for own in np.array_split(np.arange(len(rows)), 3)]
+    again = learner.fit(pieces, Job(NEW, buckets=BUCKETS), learner.settings()).model
+    assert_allclose(
+        again.predict(NEW.inputs), fit(learner, rows).model.predict(NEW.inputs), atol=1e-6
+    )
+
+
+def test_an_offset_that_explains_the_labels_leaves_little_to_learn(learner):
+    def explained(rows):
+        return replace(rows, offset=2 * rows.inputs.numbers[:, 0] - rows.inputs.numbers[:, 1])
+
+    model = fit(
+        learner, explained(batch(slots=False)), validation=explained(batch(seed=1, slots=False))
+    ).model
+    assert model.predict(batch(seed=2, slots=False).inputs).std() < 0.3
+
+
+def test_weights_count(learner):
+    rows = batch()
+    flipped = np.arange(len(rows)) % 3 > 0
+    rows = replace(
+        rows,
+        label=np.where(flipped, 1 - rows.label, rows.label),
+        weight=np.where(flipped, 0.01, 1).astype(np.float32),
+    )
+    assert roc_auc_score(NEW.label, fit(learner, rows).model.predict(NEW.inputs)) > 0.78
+
+
+def test_a_deadline_that_has_passed_gives_a_rougher_model(learner):
+    losses = [
+        log_loss(
+            NEW.label, expit(fit(learner, batch(), deadline=deadline).model.predict(NEW.inputs))
+        )
+        for deadline in (time.time() - 1, time.time() + 1000)
+    ]
+    assert np.log(2) + 0.01 > losses[0] > losses[1]
+
+
+def test_the_settled_settings_repeat_the_fit_without_validation(learner):
+    first = fit(learner, batch())
+    again = fit(learner, batch(), learner.settings(**first.settled), validation=None)
+    assert np.abs(first.model.predict(NEW.inputs) - again.model.predict(NEW.inputs)).mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    "learner", [own for own in LEARNERS.values() if own.merge], ids=lambda own: own.name
+)
+def test_a_merged_model_is_the_weighted_sum(learner):
+    first, second = (fit(learner, batch(seed=seed)).model for seed in (2, 3))
+    expected = 0.3 * first.predict(NEW.inputs) + 0.5 * second.predict(NEW.inputs)
+    assert_allclose(
+        learner.merge([first, second], [0.3, 0.5]).predict(NEW.inputs), expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "learner", [own for own in LEARNERS.values() if own.streaming], ids=lambda own: own.name
+)
+def test_merged_replicas_improve_on_their_start(learner):
+    start = learner.streaming.start(batch(300), Job(buckets=BUCKETS), learner.settings())
+    replicas = [stored.loads(stored.dumps(start)) for _ in range(3)]
+    for seed, replica in enumerate(replicas, 5):
+        replica.advance(batch(20_000, seed))
+    before, after = (
+        log_loss(NEW.label, expit(s.model().predict(NEW.inputs)))
+        for s in (start, start.merged(replicas))
+    )
+    assert after < before - 0.003
+
+
+def test_logistic_regression_agrees_with_scikit_learn():
+    rows, learner = batch(), LEARNERS["logistic"]
+    matrix = np.hstack([rows.inputs.numbers, np.eye(BUCKETS)[rows.inputs.slots[:, 0]]])
+    expected = LogisticRegression(C=0.1, tol=1e-8).fit(matrix, rows.label).decision_function(matrix)
+    assert_allclose(
+        fit(learner, rows, learner.settings(penalty=10)).model.predict(rows.inputs),
+        expected,
+        atol=0.01,
+    )
+
+
+def test_the_forest_scores_as_xgboost_does_with_empty_cells_too():
+    rows = batch()
+    rows.inputs.numbers[np.random.default_rng(0).random((2000, 4)) < 0.2] = np.nan
+    matrix = xgboost.DMatrix(rows.inputs.numbers, rows.label)
+    booster = xgboost.train(
+        {"objective": "binary:logistic", "base_score": 0.5, "max_depth": 7}, matrix, 20
+    )
+    forest = from_xgboost(booster.save_raw("json"), 0)
+    assert_allclose(
+        forest.predict(rows.inputs), booster.predict(matrix, output_margin=True), atol=1e-5
+    )
+    assert (
+        forest.leaves(rows.inputs) - forest.trees[:, 0] == booster.predict(matrix, pred_leaf=True)
+    ).all()
+
+
+def test_the_networks_gradient_matches_finite_differences():
+    rows, settings = batch(64), NetworkSettings(hidden=(5, 3), knots=4, embedding=2)
+    network = start_network(batch(), Job(buckets=BUCKETS), settings).network
+    places, gradient = network.places(rows.inputs), np.zeros_like(network.flat)
+    network.forward(
+        rows.inputs,
+        places,
+        tape := Tape([np.ones((64, size), np.float32) for size in settings.hidden]),
+    )
+    by_slot = network.backward(tape, places, rows.label, 4, network.unpack(gradient))
+
+    def slope(array, index):
+        values = []
+        for step in (0.01, -0.02):
+            array[index] += step
+            values.append(network.predict(rows.inputs) @ rows.label)
+        array[index] += 0.01
+        return (values[0] - values[1]) / 0.02
+
+    assert_allclose(
+        gradient, [slope(network.flat, i) for i in range(len(gradient))], atol=2e-3, rtol=1e-2
+    )
+    assert_allclose(
+        by_slot[rows.inputs.slots[:, 0] == 3].sum(axis=0),
+        [slope(network.table, (3, d)) for d in (0, 1)],
+        atol=2e-3,
+    )

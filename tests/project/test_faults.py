@@ -1,0 +1,190 @@
+"""Nothing is lost when a run is killed, interrupted, doubled or cut off from MLflow."""
+
+import errno
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+from numpy.testing import assert_allclose
+
+import ensemble_pipeline
+from ensemble_pipeline import UserError
+from ensemble_pipeline.project import publishing
+from ensemble_pipeline.project.output import claim
+from ensemble_pipeline.stages import training
+from ensemble_pipeline.tracking.tracker import Tracker
+from tests.support import (
+    BIN,
+    EVERY_LEARNER,
+    LOGISTIC,
+    background,
+    command,
+    free_port,
+    people,
+    recipe_file,
+    runs_in,
+    train_for_real,
+    wait_until,
+)
+
+SLOW = LOGISTIC | {"slow": {"learner": "network", "settings": {"epochs": 150}}}
+
+
+def scores(folder):
+    return ensemble_pipeline.load(folder).predict_proba(people(50, 9))
+
+
+def training_process(lab, recipe, out, **options):
+    arguments = ("train", "table.csv", "--label", "y", "--out", out, "--recipe", recipe)
+    return background(
+        BIN / "ensemble",
+        *arguments,
+        cwd=lab.folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def finished_fits(out):
+    return list(out.glob(".ensemble-work/cache/fit-*/result.zip"))
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_stopped_run_leaves_the_old_model_and_no_process_and_is_picked_up(
+    workplace, monkeypatch, stop, status
+):
+    data, out, recipe = (
+        workplace.write(people()),
+        workplace.folder / "out",
+        recipe_file(workplace.folder, SLOW),
+    )
+    train_for_real(data, "out", recipe=recipe_file(workplace.folder), seed=1)
+    old = scores(out)
+    with training_process(workplace, recipe, "out") as process:
+        wait_until(lambda: len(finished_fits(out)) >= 3)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate()[1]
+        assert process.returncode == status
+        wait_until(
+            lambda: not any(own.is_running() and own.status() != "zombie" for own in family), 30
+        )
+    assert_allclose(scores(out), old, atol=0)
+
+    done, fitted, fit_in_chunks = len(finished_fits(out)), [], training.fit_in_chunks
+    monkeypatch.setattr(
+        training, "fit_in_chunks", lambda *given: fitted.append(1) or fit_in_chunks(*given)
+    )
+    train_for_real("table.csv", "out", recipe=recipe)
+    assert len(fitted) == 6 - done
+    statuses = [
+        run.info.status
+        for run in runs_in(workplace.folder)[1]
+        if "mlflow.parentRunId" not in run.data.tags
+    ]
+    assert statuses == ["FINISHED", "KILLED", "FINISHED"]
+
+
+def test_a_full_disk_leaves_the_old_model_whole(workplace, monkeypatch):
+    recipe, out = recipe_file(workplace.folder), workplace.folder / "out"
+    train_for_real(workplace.write(people()), "out", recipe=recipe)
+    old, board = scores(out), (out / "leaderboard.csv").read_text()
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patched:
+        patched.setattr(publishing, "write_out_of_fold", full)
+        with pytest.raises(OSError, match="No space"):
+            train_for_real(workplace.write(people(seed=1)), "out", recipe=recipe)
+    assert_allclose(scores(out), old, atol=0)
+    assert (out / "leaderboard.csv").read_text() == board
+    train_for_real("table.csv", "out", recipe=recipe)
+    assert abs(scores(out) - old).max() > 0.01
+
+
+def test_two_runs_share_a_new_store_and_give_the_same_model_on_any_cores(lab):
+    lab.write(people())
+    recipe = recipe_file(lab.folder, EVERY_LEARNER, combine="average")
+    with training_process(lab, recipe, "first", env=os.environ | {"PYTHONHASHSEED": "1"}) as first:
+        arguments = (
+            "train",
+            "table.csv",
+            "--label",
+            "y",
+            "--out",
+            "second",
+            "--recipe",
+            recipe,
+            "--master",
+            "local[1]",
+        )
+        second = command("ensemble", *arguments, folder=lab.folder, PYTHONHASHSEED="2")
+        assert (first.communicate()[1], first.returncode, second.stderr) == ("", 0, "")
+    assert second.stdout.startswith("Read 400 rows")
+    assert_allclose(scores(lab.folder / "first"), scores(lab.folder / "second"), atol=1e-6)
+    client, runs = runs_in(lab.folder, "ensemble-pipeline")
+    for out in ("first", "second"):
+        (run,) = (run for run in runs if run.data.params.get("out") == out)
+        with open(
+            client.download_artifacts(run.info.run_id, "leaderboard.csv", str(lab.folder))
+        ) as logged:
+            assert logged.read() == (lab.folder / out / "leaderboard.csv").read_text()
+
+
+def test_a_second_run_on_the_same_folder_is_refused(workplace):
+    with claim(workplace.folder / "out"), pytest.raises(UserError, match="another run is writing"):
+        train_for_real(workplace.write(people()), "out")
+
+
+def test_nothing_of_the_users_is_overwritten(workplace):
+    data, recipe = workplace.write(people()), recipe_file(workplace.folder)
+    workplace.write("mine", "taken/report.html")
+    for out, message in ((data, "is a file"), ("taken", "which no run wrote")):
+        with pytest.raises(UserError, match=message):
+            train_for_real(data, out, recipe=recipe)
+    train_for_real(data, ".", recipe=recipe)
+    with pytest.raises(UserError, match="is an input"):
+        train_for_real("out_of_fold.parquet", ".", recipe=recipe)
+    assert (workplace.folder / "taken/report.html").read_text() == "mine"
+    assert (workplace.folder / "table.csv").read_text() == people().to_csv(index=False)
+
+
+def test_an_mlflow_server_that_is_down_is_named_at_the_start(workplace, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{free_port()}")
+    with pytest.raises(UserError, match=r"MLflow server http://127\.0\.0\.1:\d+ does not answer"):
+        train_for_real(workplace.write(people()), "out")
+
+
+def test_the_model_is_written_if_mlflow_fails_later(workplace, monkeypatch, capsys):
+    def down(*_, **__):
+        raise ConnectionError("refused")
+
+    monkeypatch.setattr(Tracker, "log", down)
+    train_for_real(workplace.write(people()), "out", recipe=recipe_file(workplace.folder))
+    assert "its run is incomplete" in capsys.readouterr().out
+    assert scores(workplace.folder / "out").shape == (50, 2)
+
+
+def test_a_misspelt_label_gets_a_short_message_before_spark_starts(workplace):
+    data = workplace.write(people().rename(columns={"y": "churned"}))
+    done = command(
+        "ensemble",
+        "train",
+        data,
+        "--label",
+        "chruned",
+        "--out",
+        "out",
+        status=2,
+        ENSEMBLE_SPARK_LOG="spark.log",
+    )
+    assert (
+        done.stderr
+        == f"Error: {data}: --label: there is no column 'chruned'. Did you mean 'churned'?\n"
+    )
+    assert not (workplace.folder / "spark.log").exists()

@@ -1,0 +1,106 @@
+import gzip
+import shutil
+
+import pandas as pd
+import pytest
+import yaml
+from kedro.framework.project import configure_project, pipelines
+from numpy.testing import assert_allclose
+
+import ensemble_pipeline
+from ensemble_pipeline import UserError
+from ensemble_pipeline.project.session import EnsembleSession
+from ensemble_pipeline.simulate.samples import sample_bytes, sample_setting
+from tests.support import ROOT, command, people, recipe_file
+
+STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
+
+
+@pytest.fixture
+def project(workplace):
+    """A copy of the project, as a clone has it."""
+    shutil.copytree(
+        ROOT / "conf", workplace.folder / "conf", ignore=shutil.ignore_patterns("local")
+    )
+    shutil.copytree(ROOT / "data/01_raw", workplace.folder / "data/01_raw")
+    (workplace.folder / "conf/local").mkdir()
+    for name in ("pyproject.toml", ".telemetry"):
+        shutil.copy(ROOT / name, workplace.folder)
+    (workplace.folder / "src").mkdir()
+    configure_project("ensemble_pipeline")
+    return workplace
+
+
+def run(project, *names, **parameters):
+    with EnsembleSession.create(project.folder, runtime_params=parameters) as session:
+        session.run(pipeline_names=list(names) or None)
+
+
+def test_the_catalog_and_the_pipelines_agree(project):
+    catalog = yaml.safe_load((ROOT / "conf/base/catalog.yml").read_text())
+    used = {
+        name
+        for pipeline in pipelines.values()
+        for name in pipeline.datasets()
+        if not name.startswith("params:")
+    }
+    entries = {name: entry for name, entry in catalog.items() if not name.startswith("_")}
+    assert {
+        "fits_up_to_{learner}" if name.startswith("fits_up_to") else name for name in used
+    } == set(entries)
+    for stage in STAGES:
+        assert {
+            entries.get(name, {}).get("stage", stage) for name in pipelines[stage].all_outputs()
+        } == {stage}
+
+
+def test_each_pipeline_runs_alone_and_names_the_one_to_rerun(project):
+    recipe = recipe_file(project.folder)
+    with pytest.raises(UserError, match="is missing. Run `kedro run --pipeline ingestion`"):
+        run(project, "features", recipe=recipe)
+    for stage in STAGES:
+        run(project, stage, recipe=recipe)
+    rows = pd.read_csv(sample_setting("test", "auto"))
+    expected = ensemble_pipeline.load("data/08_reporting").predict_proba(rows)[:, 1]
+    assert_allclose(
+        pd.read_csv("data/07_model_output/predictions.csv").probability, expected, atol=1e-6
+    )
+    with pytest.raises(UserError, match="is stale.*--pipeline features"):
+        run(project, "training", recipe=recipe_file(project.folder, folds=4))
+    project.write(gzip.compress(rows.to_csv().encode()), sample_setting("train", "auto"))
+    with pytest.raises(UserError, match="is stale.*--pipeline ingestion"):
+        run(project, "features", recipe=recipe)
+
+
+def test_pandas_and_spark_datasets_train_as_files_do(project):
+    path, recipe, models = (
+        project.write(people(), "people.parquet"),
+        recipe_file(project.folder),
+        [],
+    )
+    for entry in (
+        {"type": "ensemble_pipeline.project.datasets.FilesDataset", "files": path},
+        {"type": "pandas.ParquetDataset", "filepath": path},
+        {"type": "spark.SparkDataset", "filepath": path, "file_format": "parquet"},
+    ):
+        project.write(yaml.safe_dump({"train_table": entry}), "conf/local/catalog.yml")
+        run(project, recipe=recipe, label="y")
+        models.append(ensemble_pipeline.load("data/08_reporting").predict_proba(people()))
+    assert_allclose(models[1:], [models[0]] * 2, atol=1e-6)
+
+
+def test_kedro_run_takes_a_recipe_and_its_sample_and_reports_mistakes_briefly(project):
+    done = command("kedro", "run", "--params", "recipe=clicks,only=fh_lr")
+    assert "8,000 simulated rows" in done.stdout
+    assert done.stderr == ""
+    for flag in ("--pipeline", "--pipelines"):
+        refused = command("kedro", "run", flag, "training", status=2)
+        assert "is stale" in refused.stderr
+        assert "Traceback" not in refused.stderr + refused.stdout
+
+
+@pytest.mark.parametrize("recipe", ["auto", "hearthstone", "clicks"])
+def test_the_bundled_samples_come_from_the_generators(recipe):
+    assert gzip.decompress((ROOT / sample_setting("test", recipe)).read_bytes()) == sample_bytes(
+        recipe, "test"
+    )

@@ -1,0 +1,126 @@
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from ensemble_pipeline import UserError
+from ensemble_pipeline.recipes.files import dump_recipe, load_recipe
+from ensemble_pipeline.simulate.samples import sample_setting
+from ensemble_pipeline.simulate.segments import switched_rows
+from tests.support import ROOT, people, recipe_file
+
+
+def test_extends_merges_sub_models_by_name(lab):
+    text = "extends: hearthstone\nmodels:\n  xgboost_all: {settings: {depth: 2}}\n  network_small: null\n  own: {learner: leaves}\n"
+    models = load_recipe(lab.write(text, "own.yml")).models
+    assert list(models) == [
+        "logistic_small",
+        "logistic_middle",
+        "xgboost_small",
+        "xgboost_all",
+        "network_middle",
+        "own",
+    ]
+    assert models["xgboost_all"].settings == load_recipe("hearthstone").models[
+        "xgboost_all"
+    ].settings | {"depth": 2}
+
+
+def test_names_stay_as_typed(lab):
+    recipe = load_recipe(
+        lab.write(
+            "roles: {id: 007, group: no}\nmodels: {a: {learner: logistic, structure: 'by(${x})'}}",
+            "r.yml",
+        )
+    )
+    assert (recipe.roles.id, recipe.roles.group, recipe.models["a"].structure) == (
+        "007",
+        "no",
+        "by(${x})",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("models: {a: {learner: logistc}}", "Did you mean 'logistic'"),
+        ("models: {a: {learner: xgboost, settings: {dept: 3}}}", "Did you mean 'depth'"),
+        ("models: {a: {learner: xgboost, settings: {depth: 0}}}", r"models\.a: settings\.depth"),
+        ("models: {a: {learner: logistic, structure: by(}}", "at character 4"),
+        ("models: {a: {learner: logistic, features: {subset: s}}}", "not among `subsets`"),
+        ("models: {a: {learner: logistic}, a: {learner: xgboost}}", "given twice"),
+        ("models: {ensemble: {learner: logistic}}", "is taken"),
+        ("models: {=SUM(1): {learner: logistic}}", "should match pattern"),
+        ("modles: {}", "modles: there is no such setting"),
+        ("extends: own.yml", "extends itself"),
+        ("models: [", "not valid YAML"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_named(lab, text, message):
+    with pytest.raises(UserError, match=f"(?s)own.yml.*{message}"):
+        load_recipe(lab.write(text, "own.yml"))
+
+
+def test_the_written_recipe_trains_the_same_model(lab):
+    first = lab.train(people(), "auto")
+    again = lab.train(people(), lab.write(dump_recipe(first.results.recipe), "again.yml"))
+    assert again.results.recipe == first.results.recipe
+    assert_allclose(again.proba(people()), first.proba(people()), atol=1e-6)
+
+
+def test_generated_subsets_follow_the_rule_and_each_serve_two_sub_models(lab):
+    table = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(300, 30)))
+        .add_prefix("x")
+        .assign(y=lambda t: t.x0 > 0)
+    )
+    models = {name: {"learner": "logistic", "features": {"subset": "rule"}} for name in "abcdef"}
+    results = lab.train(
+        table, recipe_file(lab.folder, models, subsets={"rule": {"k": 2, "t": 1}})
+    ).results
+    assert Counter(entry.feature_count for entry in results.leaderboard[1:]) == {9: 2, 10: 2, 11: 2}
+    assert len(results.subsets) == 3
+
+
+@pytest.mark.parametrize("switch", [True, False])
+def test_the_default_recipe_splits_only_where_slopes_differ(lab, switch):
+    from ensemble_pipeline.stages.designing import design
+
+    table, column = switched_rows(12_000, 0, switch=switch)
+    bench, recipe, *_, folds = lab.folds(table.to_pandas(), "auto")
+    structures = {model.structure for model in design(bench, folds, recipe).models.values()}
+    assert structures == ({"all", f"by({column})"} if switch else {"all"})
+
+
+@pytest.mark.parametrize(
+    ("recipe", "sub_models", "auc"), [("hearthstone", 6, 0.75), ("clicks", 4, 0.58)]
+)
+def test_a_papers_recipe_learns_its_sample(lab, recipe, sub_models, auc):
+    quick = lab.write(f"extends: {recipe}\nvalidation: {{folds: 2}}", "quick.yml")
+    train, test = (str(ROOT / sample_setting(side, recipe)) for side in ("train", "test"))
+    trained = lab.train(train, quick, test=test, label=sample_setting("label", recipe))
+    assert len(trained.results.leaderboard) == sub_models + 1
+    assert trained.figures()["test_auc"] > auc
+    assert trained.figures()["test_predicted_to_observed"] == pytest.approx(1, abs=0.1)
+
+
+def test_the_game_recipe_runs_on_flat_rows_without_games_and_says_so(lab):
+    table = people(900).rename(
+        columns={
+            "id": "gamestate_id",
+            "y": "decision",
+            "country": "player.hero_card_id",
+            "member": "opponent.hero_card_id",
+        }
+    )
+    trained = lab.train(
+        table, "hearthstone", label="decision", only=["logistic_small", "logistic_middle"]
+    )
+    assert "optimistic" in trained.results.understanding.notes[0]
+    assert len(trained.results.leaderboard) == 3
+    assert list(lab.predict(trained.model, table.assign(decision=""))) == [
+        "gamestate_id",
+        "probability",
+    ]
