@@ -223,4 +223,4 @@ def background(*arguments, **options):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        process.__exit__(None, None, None)

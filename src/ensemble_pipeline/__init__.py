@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from ensemble_pipeline.estimator import EnsembleClassifier
     from ensemble_pipeline.model.ensemble import Ensemble
 
-__version__ = "0.1.0"
 __all__ = ["EnsembleClassifier", "UserError", "load"]
 
 

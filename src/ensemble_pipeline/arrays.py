@@ -7,8 +7,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.integer[Any]]
+# NumPy's stubs lose the precision in most operations, so these two name intent only.
+Floats = NDArray[Any]
+Integers = NDArray[Any]
 Keys = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
 

@@ -23,7 +23,7 @@ def _frame(rows: Any) -> pd.DataFrame:
     return (rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)).rename(columns=str)
 
 
-class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     """Parameters are the options of `ensemble train`. With `out`, the run's files are kept there.
 
     After `fit`, `model_` is the ensemble and `leaderboard_` its leaderboard.

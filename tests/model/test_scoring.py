@@ -40,9 +40,13 @@ def test_a_batch_large_enough_for_threads_scores_as_small_ones(trained):
 
 @pytest.mark.parametrize(
     ("column", "values"),
-    [("age", [7, 7.0, "7", np.int8(7)]), ("member", [True, "true", "True", 1, "1"]), ("age", [None, "", np.nan, pd.NA, "?"]),
-     ("country", ["Atlantis", "Mu"])],
-)  # fmt: skip
+    [
+        ("age", [7, 7.0, "7", np.int8(7)]),
+        ("member", [True, "true", "True", 1, "1"]),
+        ("age", [None, "", np.nan, pd.NA, "?"]),
+        ("country", ["Atlantis", "Mu"]),
+    ],
+)
 def test_equal_values_score_equally(trained, column, values):
     rows = [ROW | {column: value} for value in values]
     scores = np.r_[trained.proba(rows), trained.proba(pd.DataFrame(rows))]
@@ -128,17 +132,22 @@ def test_a_model_of_format_one_loads_and_scores_the_same():
 
 def test_scoring_imports_no_heavy_library():
     script = (
-        f"import sys, ensemble_pipeline; ensemble_pipeline.load({str(FIXTURE / 'ensemble.zip')!r}).predict_proba([{{'turn': 3}}]);"
+        "import sys, ensemble_pipeline;"
+        "ensemble_pipeline.load(sys.argv[1]).predict_proba([{'turn': 3}]);"
         "print({'pyspark', 'kedro', 'mlflow', 'xgboost', 'sklearn', 'duckdb'} & set(sys.modules))"
     )
-    assert command("python", "-c", script).stdout == "set()\n"
+    assert command("python", "-c", script, FIXTURE / "ensemble.zip").stdout == "set()\n"
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "Upgrade"), ({"objects": [{"class": "os:system", "fields": {}}]}, "plugin 'os'"),
-     ({"objects": [{"class": "Popen", "fields": {}}]}, "damaged"), ({"objects": [{"array": "pickled.npy"}]}, "damaged")],
-)  # fmt: skip
+    [
+        ({"format": 2}, "Upgrade"),
+        ({"objects": [{"class": "os:system", "fields": {}}]}, "plugin 'os'"),
+        ({"objects": [{"class": "Popen", "fields": {}}]}, "damaged"),
+        ({"objects": [{"array": "pickled.npy"}]}, "damaged"),
+    ],
+)
 def test_a_newer_or_tampered_model_is_refused_and_runs_nothing(tmp_path, change, message):
     with zipfile.ZipFile(tmp_path / "ensemble.zip", "w") as archive:
         archive.writestr(

@@ -49,10 +49,23 @@ def object_store(folder, port):
         for kind in ("", ".grpc")
     ]
     return background(
-        WEED, "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=store", "-master.telemetry=false", "-volume.max=20",
-        "-master.volumeSizeLimitMB=64", "-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0",
-        "-s3.config=s3.json", *ports, cwd=folder, **QUIET,
-    )  # fmt: skip
+        WEED,
+        "server",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-dir=store",
+        "-master.telemetry=false",
+        "-volume.max=20",
+        "-master.volumeSizeLimitMB=64",
+        "-s3",
+        f"-s3.port={port}",
+        f"-s3.port.grpc={free_port()}",
+        "-s3.port.iceberg=0",
+        "-s3.config=s3.json",
+        *ports,
+        cwd=folder,
+        **QUIET,
+    )
 
 
 def spark_daemon(folder, role, *arguments):

@@ -56,7 +56,7 @@ def test_the_catalog_and_the_pipelines_agree(project):
 
 def test_each_pipeline_runs_alone_and_names_the_one_to_rerun(project):
     recipe = recipe_file(project.folder)
-    with pytest.raises(UserError, match="is missing. Run `kedro run --pipeline ingestion`"):
+    with pytest.raises(UserError, match=r"is missing. Run `kedro run --pipeline ingestion`"):
         run(project, "features", recipe=recipe)
     for stage in STAGES:
         run(project, stage, recipe=recipe)
@@ -65,10 +65,10 @@ def test_each_pipeline_runs_alone_and_names_the_one_to_rerun(project):
     assert_allclose(
         pd.read_csv("data/07_model_output/predictions.csv").probability, expected, atol=1e-6
     )
-    with pytest.raises(UserError, match="is stale.*--pipeline features"):
+    with pytest.raises(UserError, match=r"is stale.*--pipeline features"):
         run(project, "training", recipe=recipe_file(project.folder, folds=4))
     project.write(gzip.compress(rows.to_csv().encode()), sample_setting("train", "auto"))
-    with pytest.raises(UserError, match="is stale.*--pipeline ingestion"):
+    with pytest.raises(UserError, match=r"is stale.*--pipeline ingestion"):
         run(project, "features", recipe=recipe)
 
 

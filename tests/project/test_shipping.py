@@ -62,7 +62,8 @@ def test_a_plugin_trained_from_the_wheel_is_served_without_java_spark_or_kedro(w
 import json, ensemble_pipeline
 from ensemble_pipeline.commands.main import ensemble
 from ensemble_pipeline.pipeline_registry import register_pipelines
-ensemble(["train", {str(ROOT / sample_setting("train", "hearthstone"))!r}, "--label", "decision", "--out", "out", "--recipe", "mine.yml"], standalone_mode=False)
+options = "--label decision --out out --recipe mine.yml".split()
+ensemble(["train", {str(ROOT / sample_setting("train", "hearthstone"))!r}, *options], standalone_mode=False)
 assert "wheel" in ensemble_pipeline.__file__
 assert "fit_naive_bayes" in [node.name for node in register_pipelines()["training"].nodes]
 print(json.dumps(ensemble_pipeline.load("out").predict_proba({RECORDS!r})[:, 1].tolist()))

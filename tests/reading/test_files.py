@@ -67,7 +67,7 @@ def test_the_same_table_saved_another_way_trains_and_scores_the_same(lab, clean,
     assert_allclose(lab.train(path, id="id").proba(TABLE), clean.proba(TABLE), atol=1e-6)
     predictions = lab.predict(clean.model, path)
     assert_allclose(predictions.probability, clean.proba(TABLE), atol=1e-6)
-    assert predictions.id.str.strip().tolist() == TABLE.id.tolist()
+    assert predictions.id.tolist() == TABLE.id.tolist()
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
@@ -89,6 +89,13 @@ def test_a_named_sheet_is_read(lab, clean):
     )
     with pytest.raises(UserError, match="Did you mean 'rows'"):
         lab.train(path, sheet="row")
+    with pytest.raises(UserError, match=r"--sheet.*'notes', 'rows'"):
+        lab.train(path)
+
+
+def test_a_row_of_totals_changes_nothing_in_training(lab, clean):
+    trained = lab.train(lab.write(CLEAN + "Total,17000,800000,,,\n"), id="id")
+    assert_allclose(trained.proba(TABLE), clean.proba(TABLE), atol=1e-6)
 
 
 def test_quoted_cells_stay_whole_across_the_blocks_of_a_large_file(lab, clean):
@@ -219,6 +226,7 @@ BROKEN = {
     "empty.csv": ("", "empty"),
     "header-only.csv": (LINES[0], "has 0 rows"),
     "twice.csv": (CLEAN.replace("income", "age", 1), "'age' appears more than once"),
+    "comment.jsonl": ('// export\n{"y": 1, "a": 2}\n', "line 1 is not valid JSON"),
     "broken.jsonl": ('{"y": 1, "a": 2}\n{"y": 0, "a"\n', "line 2 is not valid JSON"),
     "cut-off.parquet.x": (TABLE.to_parquet()[:-100], "cut off or damaged"),
 }

@@ -13,7 +13,13 @@ from tests.support import ROOT, people, recipe_file
 
 
 def test_extends_merges_sub_models_by_name(lab):
-    text = "extends: hearthstone\nmodels:\n  xgboost_all: {settings: {depth: 2}}\n  network_small: null\n  own: {learner: leaves}\n"
+    text = """
+    extends: hearthstone
+    models:
+      xgboost_all: {settings: {depth: 2}}
+      network_small: null
+      own: {learner: leaves}
+    """
     models = load_recipe(lab.write(text, "own.yml")).models
     assert list(models) == [
         "logistic_small",

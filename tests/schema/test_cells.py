@@ -68,11 +68,26 @@ def test_a_vocabulary_finds_its_keys(keys, other):
 
 @pytest.mark.parametrize(
     ("text", "decimal", "value"),
-    [("1,5", None, 1.5), ("1.234,5", None, 1234.5), ("1,234.5", None, 1234.5), ("1,234,567", None, 1234567),
-     ("1.234", ",", 1234), ("1,234", ",", 1.234), ("1,234", ".", 1234), ("0,123", None, 0.123), ("1\u202f234,5", None, 1234.5),
-     ("(12.5)", None, -12.5), ("12.5-", None, -12.5), ("\u22123", None, -3), ("$1,200.50", None, 1200.5),
-     ("45%", None, 0.45), ("1,5E+03", ",", 1500), (" 7 ", None, 7), ("True", None, 1)],
-)  # fmt: skip
+    [
+        ("1,5", None, 1.5),
+        ("1.234,5", None, 1234.5),
+        ("1,234.5", None, 1234.5),
+        ("1,234,567", None, 1234567),
+        ("1.234", ",", 1234),
+        ("1,234", ",", 1.234),
+        ("1,234", ".", 1234),
+        ("0,123", None, 0.123),
+        ("1\u202f234,5", None, 1234.5),
+        ("(12.5)", None, -12.5),
+        ("12.5-", None, -12.5),
+        ("\u22123", None, -3),
+        ("$1,200.50", None, 1200.5),
+        ("45%", None, 0.45),
+        ("1,5E+03", ",", 1500),
+        (" 7 ", None, 7),
+        ("True", None, 1),
+    ],
+)
 def test_numbers_as_people_write_them(text, decimal, value):
     assert number_of(text, "number", Spelling(decimal)) == value
     assert as_numbers(pa.array([text]), "number", Spelling(decimal)).tolist() == [value]

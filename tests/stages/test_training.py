@@ -20,10 +20,16 @@ def test_a_large_table_is_streamed_or_sharded_and_learns_as_well(lab):
         lab.folder, models, validation={"large_rows": 5000, "shard_cells": 200_000}
     )
     trained = lab.train(table.sort_values("y"), recipe, test=test)
-    assert {planned.name: (planned.route, planned.structure) for planned in trained.plan.models} == {
-        "logistic": ("stream", "all"), "leaves": ("stream", "all"), "network": ("stream", "all"), "thin": ("stream", "all"),
-        "xgboost": ("shards", "shards(4)"), "split": ("shards", "shards(4, by(country))"),
-    }  # fmt: skip
+    assert {
+        planned.name: (planned.route, planned.structure) for planned in trained.plan.models
+    } == {
+        "logistic": ("stream", "all"),
+        "leaves": ("stream", "all"),
+        "network": ("stream", "all"),
+        "thin": ("stream", "all"),
+        "xgboost": ("shards", "shards(4)"),
+        "split": ("shards", "shards(4, by(country))"),
+    }
     assert len(trained.held_out.label) == pytest.approx(3000, rel=0.1)
     for entry in trained.results.leaderboard:
         assert entry.figures["test_logloss"] < exact * 1.06, entry.model

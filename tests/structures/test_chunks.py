@@ -56,9 +56,17 @@ def grower(**positions):
         for name, own in positions.items()
     }
     return Grower(
-        learner, learner.settings(), Job(), Batch(blank(count), label, ones, 0 * ones), rows,
-        Split("random", 1, 0, False), axes, {name: np.array(own) for name, own in positions.items()}, False, 10,
-    )  # fmt: skip
+        learner,
+        learner.settings(),
+        Job(),
+        Batch(blank(count), label, ones, 0 * ones),
+        rows,
+        Split("random", 1, 0, False),
+        axes,
+        {name: np.array(own) for name, own in positions.items()},
+        False,
+        10,
+    )
 
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.integers(2, 5))

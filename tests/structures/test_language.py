@@ -68,10 +68,16 @@ def test_the_papers_equation_one():
 
 @pytest.mark.parametrize(
     ("text", "expected", "place"),
-    [("shard(3)", "all, shards", 0), ("by(a, size=0)", "at least 1", 11), ("by(a", "',' or", 4), ("folds(1)", "at least 2", 6),
-     ("all all", "the end", 4), ("by(a," * 5000, "at most 8 levels", 40)],
+    [
+        ("shard(3)", "all, shards", 0),
+        ("by(a, size=0)", "at least 1", 11),
+        ("by(a", "',' or", 4),
+        ("folds(1)", "at least 2", 6),
+        ("all all", "the end", 4),
+        ("by(a," * 5000, "at most 8 levels", 40),
+    ],
     ids=lambda value: str(value)[:20],
-)  # fmt: skip
+)
 def test_an_error_points_at_the_place(text, expected, place):
     with pytest.raises(UserError, match=expected) as refusal:
         parse(text)

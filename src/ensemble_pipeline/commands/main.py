@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from ensemble_pipeline import __version__
 from ensemble_pipeline.project.exits import short_errors
 
 _Command = Callable[..., None]
@@ -90,7 +89,7 @@ _training = _with(
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.version_option(__version__)
+@click.version_option(package_name="ensemble-pipeline")
 def ensemble() -> None:
     """Calibrated probabilities from a table with a yes/no outcome.
 

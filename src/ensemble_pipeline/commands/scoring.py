@@ -1,4 +1,4 @@
-"""`ensemble predict` and `ensemble evaluate`: the pipelines' own stages, on threads unless a master is named."""
+"""`ensemble predict` and `evaluate`: the pipelines' stages, on threads unless a master is named."""
 
 import os
 import tempfile

@@ -53,7 +53,7 @@ class Split:
 
     def _set_aside(self, rows: Rows, fold: int | Integers) -> Mask:
         """With time and groups, a third of the groups may be judged and the others learned from."""
-        return (uniform(rows.group, "aside", self.seed) * 3).astype(int) == fold % 3  # type: ignore[no-any-return]
+        return (uniform(rows.group, "aside", self.seed) * 3).astype(int) == fold % 3
 
     def _fold_of(self, rows: Rows) -> Integers:
         if self.assigned is not None:
@@ -77,7 +77,7 @@ class Split:
         if fold == self.count:
             return np.ones(len(rows), bool)
         if self.kind != "forward":
-            return self._fold_of(rows) != fold  # type: ignore[no-any-return]
+            return self._fold_of(rows) != fold
         past = rows.time < self.cuts[fold]
         return past & ~self._set_aside(rows, fold) if self.grouped else past
 

@@ -87,7 +87,7 @@ def _agreement(value: Integers, part: Integers, residuals: Floats, curvature: Fl
         # Sums over pairs of different parts. Their signs are random if the value says nothing.
         agreement += (total**2 - squares) / 2 / (information[v] + 2)
         variance += (squares**2 - fourths) / 2 / (information[v] + 2) ** 2
-    return agreement / np.sqrt(variance + 1e-12)  # type: ignore[no-any-return]
+    return agreement / np.sqrt(variance + 1e-12)
 
 
 def _positions(keys: Keys) -> Integers:

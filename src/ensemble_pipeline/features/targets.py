@@ -46,7 +46,7 @@ class Targets:
         if self not in frame.shared:
             positions = self.vocabulary.find(self.fields.keys(frame))
             frame.shared[self] = self.table.take(positions, axis=0)
-        return frame.shared[self]  # type: ignore[no-any-return]
+        return frame.shared[self]
 
 
 @stored

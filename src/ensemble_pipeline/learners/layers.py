@@ -7,6 +7,7 @@ the logit, as do the numbers through a linear term.
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,10 +55,12 @@ def _embed(
             )
         at = width
         for j in range(places.shape[1]):
-            k = np.uint32(places[row, j])
-            share = places[row, j] - _F(k)
+            knot = np.uint32(places[row, j])
+            share = places[row, j] - _F(knot)
             for d in range(CURVE_WIDTH):
-                out[row, at + d] = curves[j, k, d] + share * steps[j, k, d] - curves[j, middle, d]
+                out[row, at + d] = (
+                    curves[j, knot, d] + share * steps[j, knot, d] - curves[j, middle, d]
+                )
             at += CURVE_WIDTH
         for slot in slots[row]:
             for d in range(size):
@@ -82,9 +85,9 @@ def _curve_gradient(places: Floats, upstream: Floats, gradient: Floats) -> None:
     for j in range(len(gradient)):
         for d in range(CURVE_WIDTH):
             above = _F(0)
-            for k in range(gradient.shape[1] - 1, -1, -1):
-                gradient[j, k, d] += above
-                above += at_knot[j, k, d]
+            for knot in range(gradient.shape[1] - 1, -1, -1):
+                gradient[j, knot, d] += above
+                above += at_knot[j, knot, d]
 
 
 @compiled
@@ -142,9 +145,7 @@ class Network:
 
     def shapes(self) -> list[tuple[int, ...]]:
         """The curves' steps; a matrix and a bias for each layer; the head; the linear term; a bias."""
-        layers = [
-            s for a, b in zip(self.sizes, self.sizes[1:], strict=False) for s in ((a, b), (b,))
-        ]
+        layers = [s for a, b in pairwise(self.sizes) for s in ((a, b), (b,))]
         return [
             (*self.knots.shape, CURVE_WIDTH),
             *layers,
@@ -178,7 +179,7 @@ class Network:
             )
         if tape:
             tape.activations.append(values)
-        return logits + values @ head  # type: ignore[no-any-return]
+        return logits + values @ head
 
     def backward(
         self, tape: Tape, places: Floats, errors: Floats, width: int, out: list[Floats]
@@ -188,7 +189,7 @@ class Network:
         out[-1][0] = errors.sum()
         np.matmul(errors, tape.activations[0], out=out[-2])
         np.matmul(errors, tape.activations[-1], out=out[-3])
-        upstream = np.outer(errors, head)
+        upstream: Floats = np.outer(errors, head)
         for i in reversed(range(len(layers) // 2)):
             upstream *= tape.slopes[i]
             np.matmul(tape.activations[i].T, upstream, out=out[1 + 2 * i])

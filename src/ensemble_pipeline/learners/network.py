@@ -6,6 +6,7 @@ no need to know beforehand when validation or the deadline will end the fit.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -206,7 +207,7 @@ def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:
         width + CURVE_WIDTH * min(width // 2, _MOST_CURVES) * bool(settings.knots),
         *settings.hidden,
     )
-    products = sum(a * b for a, b in zip(sizes, sizes[1:], strict=False))
+    products = sum(a * b for a, b in pairwise(sizes))
     epochs = settings.epochs or float(np.clip(12 * (30_000 / rows) ** 0.5, 1, 30))
     return 0.1 + epochs * rows * (3e-6 + 1.2e-10 * products)
 

@@ -61,7 +61,7 @@ class Solver:
     def _forward(self, weights: Floats) -> Floats:
         single = weights.astype(np.float32)
         logits = self.numbers @ single[1 : self.split] + single[0]
-        return logits + self.onehot @ single[self.split :] if len(self.used) else logits  # type: ignore[no-any-return]
+        return logits + self.onehot @ single[self.split :] if len(self.used) else logits
 
     def _backward(self, by_row: Floats) -> Floats:
         by_row = by_row.astype(np.float32, copy=False)

@@ -35,6 +35,6 @@ def publish_run(run: Run, model: Ensemble, results: Results, held_out: OutOfFold
     terminal.say(f"Model:   {out / 'model'}\nReport:  {out / 'report.html'}")
     run.track(
         lambda tracker: terminal.say(
-            f"MLflow:  run {tracker.run_id} in {tracker.uri} (see `mlflow ui`)"
+            f"MLflow:  run {tracker.run_id} in {tracker.uri}\n         {tracker.link} (`mlflow ui`)"
         )
     )

@@ -178,14 +178,9 @@ class Run:
     def _name_run(self, training: Source, pipeline: str) -> None:
         options = self.bench.options
         recipe = Path(options.recipe).stem + "".join(f" {name}" for name in options.only)
-        parts = (
-            Path(options.out).name if self.order else "",
-            training.name,
-            recipe,
-            pipeline,
-            time.strftime("%H:%M:%S"),
-        )
-        self.name = redact(" · ".join(filter(None, parts)))
+        # The UI shows some twenty characters, so what tells runs apart comes first.
+        first = Path(options.out).name if self.order else pipeline or "kedro"
+        self.name = redact(" ".join((first, time.strftime("%H:%M:%S"), recipe, training.name)))
 
     def _stamp(self, options: Options, data: list[str], roles: object, recipe: object) -> None:
         stamp = self.stamps["ingestion"] = fingerprint(

@@ -117,9 +117,14 @@ def _open(url: str, request: Request) -> Opened:
         for line in read_lines(url, encoding, 2**28 if mark[:1] == b"[" else 2**22)
         if line.strip()
     )
-    start = "".join("".join(line[:200] for line in itertools.islice(lines, 3)).split())
-    if start.startswith(('{"', "{}", "[{")):
-        return _open_records(url, request, is_array=start[0] == "[")
+    starts = ["".join(line[:200].split()) for line in itertools.islice(lines, 3)]
+    is_array = "".join(starts).startswith("[{")
+    if (
+        is_array
+        or "".join(starts).startswith(('{"', "{}"))
+        or any(s.startswith('{"') for s in starts)
+    ):
+        return _open_records(url, request, is_array)
     dialect = find_dialect(url, request)
     names = dialect.header.names
     return Opened(

@@ -51,7 +51,7 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
         path = rest.removeprefix(user_info + "@")
         return _s3(user_info, tuple(map(os.environ.get, names))), path
     try:
-        return fsspec.core.url_to_fs(url)  # type: ignore[no-any-return]
+        return fsspec.core.url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise UserError(f"{url} cannot be opened: {error}") from None
 

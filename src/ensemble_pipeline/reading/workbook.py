@@ -6,10 +6,11 @@ from typing import Any
 import pyarrow as pa
 import python_calamine
 
-from ensemble_pipeline.errors import UserError, quote, suggestion
+from ensemble_pipeline.errors import UserError, listing, quote, suggestion
 from ensemble_pipeline.reading.header import ROWS_SEARCHED, Header, find_header
 from ensemble_pipeline.reading.opening import open_bytes
 from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.schema.names import find_column
 
 
 def _text(cell: Any) -> str:
@@ -26,11 +27,18 @@ def read_workbook(url: str, request: Request) -> tuple[Header, pa.Table]:
             raise UserError(
                 f"--sheet: it has no sheet {quote(name)}. {suggestion(name, book.sheet_names)}"
             )
-        rows = [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows = [list(map(_text, row)) for row in sheet.to_python()]
     except python_calamine.CalamineError as error:
         raise UserError(f"it is not a readable workbook ({error}). Save it again.") from None
     try:
         header = find_header(rows[:ROWS_SEARCHED], request)
+        if len(book.sheet_names) > 1 and not (
+            header.absent or find_column(request.label, header.names) or header.recognised
+        ):
+            raise UserError(
+                f"no row names {quote(request.label)}. The sheets are {listing(book.sheet_names)}."
+            )
     except UserError as error:
         raise UserError(f"sheet {quote(name)} (--sheet picks another): {error}") from None
     body = rows[header.skip :]

@@ -110,9 +110,10 @@ class Recipe(Settings):
     @field_validator("transforms")
     @classmethod
     def _with_the_usual_ones(cls, given: dict[str, Any]) -> dict[str, Any]:
+        usual: dict[str, Any] = {"counts": {}, "differences": {}}
         return {
             name: None if settings is None else _checked(TRANSFORMS[name].settings, settings, name)
-            for name, settings in ({"counts": {}, "differences": {}} | given).items()
+            for name, settings in (usual | given).items()
         }
 
     @model_validator(mode="after")

@@ -32,7 +32,7 @@ def _hand_out_subsets(
     recipe: Recipe, features: int
 ) -> tuple[dict[str, Subset], dict[str, SubModel]]:
     """Expand each rule into subsets that serve at least two sub-models each."""
-    subsets, models = {}, dict(recipe.models)
+    subsets, models = dict[str, Subset](), dict(recipe.models)
     for name, subset in recipe.subsets.items():
         users = [key for key, model in models.items() if model.features.subset == name]
         if not isinstance(subset, Generated):

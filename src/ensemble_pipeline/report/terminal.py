@@ -110,11 +110,16 @@ class Terminal:
         self._table(
             ["Leaderboard", *shown.values(), "weight", "seconds"],
             (
-                [e.model, *(figure(e.figures[key]) for key in shown), figure(e.figures.get("weight"), 2), figure(e.figures["fit_seconds"], 1)]
+                [
+                    e.model,
+                    *(figure(e.figures[key]) for key in shown),
+                    figure(e.figures.get("weight"), 2),
+                    figure(e.figures["fit_seconds"], 1),
+                ]
                 for e in results.leaderboard
                 if e.figures
             ),
-        )  # fmt: skip
+        )
         self.say(f"Combined by {results.combination.method}. Validation: {results.validation}.")
         cut_short = defaultdict(list)
         for entry in results.leaderboard:

@@ -16,11 +16,11 @@ from ensemble_pipeline.stored import stored
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
 
-EMPTY_WORDS = frozenset(
-    ("", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "n.a.", "nan", "nat")
-    + ("null", "none", "nil", "missing", "unknown", "<na>", "\\n", "#n/a", "#div/0!", "#value!")
-    + ("#ref!", "#num!", "#name?", "#null!")
-)
+EMPTY_WORDS = frozenset({
+    "", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n/a", "n.a.", "nan", "nat", "null",
+    "none", "nil", "missing", "unknown", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#ref!",
+    "#num!", "#name?", "#null!",
+})  # fmt: skip
 FLAG_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ensemble_pipeline.inputs import Batch, join_batches
+from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners.contract import Model
 from ensemble_pipeline.metrics import loss
 from ensemble_pipeline.schema.frame import Frame, Rows, join_rows
@@ -20,14 +20,31 @@ _CELLS_PER_TASK = 20_000_000
 _STRENGTHS = np.linspace(0, 1, 11)
 
 
+class _Root:
+    """Goes back in place of the root's model, or the driver would get a copy from every task."""
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        raise TypeError("the driver puts the root's model back before anything is scored")
+
+
 def _grower(
     fit: Fit, rows: Rows, batch: Batch, positions: dict[str, np.ndarray], passes: float
 ) -> Grower:
     model = fit.planned.model
     return Grower(
-        fit.learner, model.learner_settings(), fit.job(), batch, rows, fit.folds.split, fit.planned.axes,
-        positions, model.pooling, model.fewest_rows, passes * len(rows), dict(fit.earlier.settled if fit.earlier else {}),
-    )  # fmt: skip
+        fit.learner,
+        model.learner_settings(),
+        fit.job(),
+        batch,
+        rows,
+        fit.folds.split,
+        fit.planned.axes,
+        positions,
+        model.pooling,
+        model.fewest_rows,
+        passes * len(rows),
+        dict(fit.earlier.settled if fit.earlier else {}),
+    )
 
 
 def grower_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> Grower:
@@ -59,11 +76,8 @@ def fit_piece(
         grower.grow(grower.everything(), (structure,), root, lambda i: i % pieces == piece)
     )
     outcome = _outcome(fit, grower, terms, root)
-    # The root goes back as a gap, or the driver would hold a copy of it from every task.
-    return replace(
-        outcome,
-        terms=tuple(replace(t, model=None) if t.model is root else t for t in outcome.terms),
-    )  # type: ignore[arg-type]
+    marked = (replace(t, model=_Root()) if t.model is root else t for t in outcome.terms)
+    return replace(outcome, terms=tuple(marked))
 
 
 def _fit_shards(fit: Fit, tasks: int, task: tuple[int, float]) -> Outcome | None:
@@ -138,7 +152,7 @@ def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
             1 + passes * examples.training_rows * len(examples.space.features) // _CELLS_PER_TASK,
         )
     )
-    root, settled = None, {}
+    root, settled = None, dict[str, object]()
     if structure.column is not None and pieces > 1:
         now = time.time()
         root, settled = run_one(
@@ -149,7 +163,7 @@ def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
         partial(fit_piece, fit, root, pieces), _deadlines(pieces, at_once, fit.deadline)
     )
     terms = [
-        t if t.model is not None else replace(t, model=root)
+        replace(t, model=root) if root and isinstance(t.model, _Root) else t
         for outcome in outcomes
         for t in outcome.terms
     ]

@@ -16,7 +16,13 @@ from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.schema.hashing import text_keys
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored
-from ensemble_pipeline.table.examples import Examples, labelled_rows, needed_columns, sample_size
+from ensemble_pipeline.table.examples import (
+    Examples,
+    labelled_rows,
+    needed_columns,
+    sample_size,
+    with_labels,
+)
 from ensemble_pipeline.table.parts import Piece, Table
 from ensemble_pipeline.table.runner import run_one
 from ensemble_pipeline.table.work import fingerprint
@@ -34,7 +40,7 @@ class Description:
 
 
 def _sample(schema: Schema, pieces: list[Piece]) -> Sample:
-    frames, names = [], {}
+    frames, names = [], dict[int, str]()
     for piece in pieces:
         with located(piece.file):
             frames.append(schema.frame(piece.sheet))
@@ -49,7 +55,8 @@ def _describe(
     key: str, table: Table, training_rows: int, schema: Schema, transforms: dict[str, Any]
 ) -> Description:
     numbers = table.sample_numbers(sample_size(len(table.census)), training_rows)
-    pieces = list(table.at(numbers, needed_columns(schema)))
+    pieces = with_labels(schema.label, table.at(numbers, needed_columns(schema)))
+    numbers = np.concatenate([piece.numbers for piece in pieces])
     space = fit_space(_sample(schema, pieces), transforms)
     if not space.features:
         raise UserError(f"{table.name}: no column gives a feature to learn from.")
@@ -57,11 +64,7 @@ def _describe(
     chosen = (np.flatnonzero(np.isin(piece.numbers, few)) for piece in pieces)
     rows = labelled_rows(
         space,
-        (
-            replace(p, sheet=p.sheet.take(own), numbers=p.numbers[own])
-            for p, own in zip(pieces, chosen, strict=True)
-            if len(own)
-        ),
+        (p.take(own) for p, own in zip(pieces, chosen, strict=True) if len(own)),
     )
     if not len(rows):
         raise UserError(f"{table.name}: too few rows have both a label and a weight above 0.")

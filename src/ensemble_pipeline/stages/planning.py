@@ -110,7 +110,7 @@ def plan_models(bench: Workbench, folds: Folds, recipe: Recipe) -> list[Planned]
 
 
 def _reserve(bench: Workbench, folds: Folds, recipe: Recipe, test_rows: int) -> float:
-    """Saving takes a fixed time. Scoring takes longer with more rows, and with the larger models of a longer limit."""
+    """Saving takes a fixed time. Scoring grows with the rows, and with the models of a longer limit."""
     limit, fits = bench.options.time_limit or 0, len(recipe.models) * folds.split.count
     per_row = 2e-6 + 1e-7 * len(folds.examples.space.features) + 3e-6 * fits * min(1, limit / 120)
     return 2.5 + 0.015 * limit + test_rows * per_row / bench.runner.slots

@@ -11,6 +11,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ensemble_pipeline.arrays import Floats
@@ -80,7 +81,9 @@ def _predict(job: _Job, spans: Sequence[Span]) -> tuple[list[str], Floats]:
         features = model.space.derive(frame)
         sample = features.take(evenly(len(frame), 1 + DRIFT_ROWS * len(frame) // len(job.table)))
         counts.append(count_bins(model.space, sample))
-        columns = {name: as_text(piece.sheet.cells(name)) for name in job.before}
+        columns = {
+            name: pc.utf8_trim_whitespace(as_text(piece.sheet.cells(name))) for name in job.before
+        }
         columns["probability"] = pa.array(model.probabilities(features))
         columns |= {name: as_text(piece.sheet.cells(name)) for name in job.after}
         columns |= _reasons(model, frame, job.for_csv) if job.explain else {}

@@ -39,7 +39,7 @@ def cast_roles(
             return [require_column(name, names, f"--{role}")]
         return [found] if (found := find_column(name, names)) else []
 
-    roles, notes = {}, []
+    roles, notes = dict[str, str](), []
     for role in ("label", "id", "group", "time", "weight"):
         if (name := getattr(options, role)) is not None:
             roles |= dict.fromkeys([role], found[0]) if (found := find(name, role)) else {}
@@ -49,7 +49,8 @@ def cast_roles(
             elif role == "group":
                 notes.append(
                     f"There is no column {quote(default)} to group by. Rows of one game or session then "
-                    "fall on both sides of a split, which makes validation optimistic. Pass --group if you can."
+                    "fall on both sides of a split, which makes validation optimistic. "
+                    "Pass --group if you can."
                 )
     drop = [
         c

@@ -92,7 +92,7 @@ def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> F
     numbers = np.concatenate([np.arange(*blocks[i]) for i in evenly(len(blocks), 8)])
     pieces = table.at(numbers[evenly(len(numbers), rows)], needed_columns(model.schema))
     frame = join_frames([model.schema.frame(piece.sheet) for piece in pieces])
-    return np.abs(effects(model, frame, columns)).mean(axis=1)  # type: ignore[no-any-return]
+    return np.abs(effects(model, frame, columns)).mean(axis=1)
 
 
 def importance(bench: Workbench, model: Ensemble, table: Table) -> dict[str, float]:

@@ -79,7 +79,7 @@ class Folds:
     def judged(self) -> Rows:
         """The held-out rows of all folds, in the table's order."""
         if self.held_out_file:
-            return load_shared(self.held_out_file)  # type: ignore[no-any-return]
+            return load_shared(self.held_out_file)
         rows = self.examples.training()
         return rows.where(self.split.judged_in(rows) >= 0)
 
@@ -127,7 +127,10 @@ def _slices(runner: Runner, examples: Examples) -> tuple[int, ...]:
     heaped = rates > min(3 * mean, mean + 0.2) + 5 * np.sqrt(mean / sizes)
     if not heaped.any():
         return ()
-    return tuple(np.where(heaped, np.clip(4 * len(blocks) // heaped.sum(), 4, 256), 4).tolist())
+    least = max(4, 512 // len(blocks))
+    return tuple(
+        np.where(heaped, np.clip(4 * len(blocks) // heaped.sum(), least, 256), least).tolist()
+    )
 
 
 def _choose(examples: Examples, settings: Validation, seed: int, ordered: bool) -> Split:

@@ -86,9 +86,17 @@ def _run_fit(bench: Workbench, fit: Fit) -> str:
     planned, features = fit.planned, fit.choices.features
     encoding = planned.model.features
     inputs = (
-        fit.folds.key, fit.fold, planned.name, planned.model, planned.structure, fit.metric, bench.options.time_limit,
-        features.subsets.get(encoding.subset or ""), encoding.codes and features.codes, encoding.pairs == "auto" and features.pairs,
-    )  # fmt: skip
+        fit.folds.key,
+        fit.fold,
+        planned.name,
+        planned.model,
+        planned.structure,
+        fit.metric,
+        bench.options.time_limit,
+        features.subsets.get(encoding.subset or ""),
+        encoding.codes and features.codes,
+        encoding.pairs == "auto" and features.pairs,
+    )
 
     def compute(folder: str) -> str:
         started = time.time()

@@ -21,7 +21,8 @@ class Clock:
 
     def too_short(self) -> UserError:
         return UserError(
-            f"--time-limit {self.limit:g} is too short for any model: after {time.time() - self.started:.0f} s "
+            f"--time-limit {self.limit:g} is too short for any model: "
+            f"after {time.time() - self.started:.0f} s "
             "of starting up and reading, too little is left to fit and save one. Raise it."
         )
 

@@ -1,7 +1,7 @@
 """A table's labelled rows, as features."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
+from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.stored import stored
 from ensemble_pipeline.table.parts import Piece, Span, Table
 
@@ -24,6 +25,18 @@ def sample_size(columns: int, most: int = _SUMMARY_ROWS) -> int:
 def needed_columns(schema: Schema) -> set[str]:
     roles = (schema.label.column, schema.group, schema.time, schema.weight)
     return {column.name for column in schema.used} | {role for role in roles if role}
+
+
+def with_labels(label: Label, pieces: Iterable[Piece]) -> list[Piece]:
+    """A row without a label, such as a row of totals, must not shape the summaries either."""
+    kept = []
+    for piece in pieces:
+        own = np.flatnonzero(~np.isnan(label.outcomes(piece.sheet.cells(label.column))))
+        if len(own):
+            kept.append(piece if len(own) == len(piece.sheet) else piece.take(own))
+    if not kept:
+        raise UserError("too few rows have a label. Remove those that have none.")
+    return kept
 
 
 def labelled_rows(space: Space, pieces: Iterable[Piece]) -> Rows:
@@ -53,10 +66,8 @@ class Examples:
             raise UserError(
                 f"--time: {quote(self.space.schema.time)} is empty in some rows. Fill or remove them."
             )
-        rows.weight[:] /= (
-            self.mean_weight
-        )  # Penalties then mean the same whatever the weights' unit.
-        return rows
+        # Penalties then mean the same whatever the weights' unit.
+        return replace(rows, weight=rows.weight / self.mean_weight)
 
     def read(self, span: Span) -> Rows:
         return self._rows(self.table.pieces(span, needed_columns(self.space.schema)))

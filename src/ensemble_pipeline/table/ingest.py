@@ -15,7 +15,7 @@ from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.nested import check_width
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import Spelling
-from ensemble_pipeline.table.parts import Table, write_part
+from ensemble_pipeline.table.parts import Part, Table, write_part
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _store(sheet: Sheet, file: File, job: Ingestion) -> Table:
 
 
 def _concatenate(tables: Iterator[Table]) -> Table:
-    parts, labels, census = [], Counter[str](), dict[str, Census]()
+    parts, labels, census = list[Part](), Counter[str](), dict[str, Census]()
     for table in tables:
         parts += table.parts
         labels = Counter(dict((labels + Counter(table.labels)).most_common(200)))

@@ -67,6 +67,9 @@ class Piece:
     numbers: Keys
     file: str
 
+    def take(self, positions: Integers) -> "Piece":
+        return Piece(self.sheet.take(positions), self.numbers[positions], self.file)
+
 
 @stored
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ class Work:
         folder = f"{self.root}/cache/{name}"
         self.used.add(name)
         if storage.exists(f"{folder}/result.zip"):
-            return load(f"{folder}/result.zip")  # type: ignore[no-any-return]
+            return load(f"{folder}/result.zip")
         storage.remove(folder)
         value = compute(folder)
         storage.write_bytes(f"{folder}/result.zip", stored.dumps(value))

@@ -28,7 +28,7 @@ def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
     for key, value in settings.items():
         if isinstance(value, Mapping):
             yield from flat(value, f"{prefix}{key}.")
-        else:
+        elif value not in (None, (), []):  # An unset option would only pad the comparison.
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             yield re.sub(r"[^\w. -]", "_", prefix + key)[:250], redact(text)[:6000]
 
@@ -69,7 +69,6 @@ class Tracker:
             if experiment.lifecycle_stage == "deleted":
                 client.restore_experiment(experiment.experiment_id)
             return str(experiment.experiment_id)
-        # The tag opens the UI on the table of runs, and not on its pages for language models.
         tags = {"mlflow.experimentKind": "custom_model_development"}
         local = self.uri.startswith("sqlite:")
         return client.create_experiment(
@@ -103,6 +102,14 @@ class Tracker:
     @property
     def run_id(self) -> str:
         return self._opening.result()[2]
+
+    @property
+    def link(self) -> str:
+        """To the table of runs. The UI would otherwise open on its pages for language models."""
+        server = self.uri.rstrip("/") if self.uri.startswith("http") else "http://127.0.0.1:5000"
+        return (
+            f"{server}/#/experiments/{self._opening.result()[1]}/runs?workflowType=machine_learning"
+        )
 
     def log(
         self,
