@@ -1,0 +1,70 @@
+"""The manual's `sh` and `python` blocks, and the notebooks, run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from ensemble_pipeline.recipes.files import load_recipe
+from tests.support import BIN, ROOT, background, command, free_port, listening, wait_until
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+@pytest.fixture
+def clone(workplace, monkeypatch):
+    shutil.copytree(ROOT / "data/01_raw", workplace.folder / "data/01_raw")
+    monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("MLFLOW_EXPERIMENT_NAME")
+    return workplace
+
+
+def shell(script):
+    return subprocess.run(["bash", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
+    port = free_port()
+    train, serve, ask = (block.replace("5001", str(port)) for block in blocks("README.md", "sh"))
+    assert "Wrote the probability of churned = 'yes' for 1,500 rows" in shell(train)
+    with background("bash", "-c", serve):
+        wait_until(lambda: listening(port))
+        assert re.fullmatch(r'\{"predictions": \[\{"probability": 0\.\d+\}\]\}', shell(ask).strip())
+    assert "normalised entropy" in shell("".join(blocks("docs/usage.md", "sh")))
+    scripts = blocks("docs/usage.md", "python") + blocks("docs/serving.md", "python")
+    assert "Name: probability, Length: 1500" in command("python", "-c", "\n".join(scripts)).stdout
+
+
+def test_the_recipes_in_the_manual_are_valid(lab):
+    whole, subsets = blocks("docs/recipes.md", "yaml")
+    assert list(load_recipe(lab.write(whole + subsets, "own.yml")).subsets) == ["small", "middle", "rule"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_notebooks_run_and_plot(clone):
+    """In one kernel, so that Spark starts once."""
+    notebooks = [nbformat.read(path, 4) for path in sorted((ROOT / "notebooks").glob("*.ipynb"))]
+    reset = nbformat.v4.new_code_cell("%reset -f")
+    joined = nbformat.v4.new_notebook()
+    joined.cells = [cell for notebook in notebooks for cell in (*notebook.cells, reset.copy())]
+    (clone.folder / "notebooks").mkdir()
+    NotebookClient(joined, timeout=400, resources={"metadata": {"path": "notebooks"}}).execute()
+    outputs = [output for cell in joined.cells for output in cell.get("outputs", ())]
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == len(notebooks) == 3
