@@ -1,6 +1,7 @@
 """The game-state paper's equation 1 against a scikit-learn loop, and the search on planted truths."""
 
 import sys
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ import pyarrow.parquet as pq
 import yaml
 
 from benchmarks.measure import ENSEMBLE, ROOT, WORK, measure, our_probabilities, quality, report
+from ensemble_pipeline.options import Options
+from ensemble_pipeline.project.launch import launch
+from ensemble_pipeline.project.run import Order
 from ensemble_pipeline.simulate.segments import hero_rows, switched_rows
 from ensemble_pipeline.structures.language import parse
 
@@ -61,25 +65,15 @@ def equation_one(rows: int) -> None:
 
 
 def search(rows: int, seeds: int) -> None:
+    """Nothing is timed here, so the runs share one Spark session."""
     recipe = _recipe(plain={"learner": "logistic"})
     for switch in (True, False):
         right = 0
         for seed in range(seeds):
             table, planted = switched_rows(rows, seed, switch=switch)
-            pq.write_table(table, WORK / "switched.parquet")
-            measure(
-                ENSEMBLE,
-                "search",
-                "switched.parquet",
-                "--label",
-                "y",
-                "--recipe",
-                recipe,
-                "--out",
-                "switched",
-                "--seed",
-                seed,
-            )
+            options = Options(label="y", recipe=recipe, out="switched", seed=seed)
+            with chdir(WORK):
+                launch(Order(options, {"train_table": table.to_pandas()}, quiet=True), "search")
             structures = pd.read_csv(WORK / "switched" / "leaderboard.csv")["structure"]
             columns = {own.column for text in structures for own in parse(text).walk()} - {None}
             right += columns == ({planted} if switch else set())

@@ -28,7 +28,9 @@ def clone(workplace, monkeypatch):
 
 
 def shell(script):
-    return subprocess.run(["bash", "-ec", script], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        ["bash", "-ec", script], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
@@ -45,7 +47,11 @@ def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
 
 def test_the_recipes_in_the_manual_are_valid(lab):
     whole, subsets = blocks("docs/recipes.md", "yaml")
-    assert list(load_recipe(lab.write(whole + subsets, "own.yml")).subsets) == ["small", "middle", "rule"]
+    assert list(load_recipe(lab.write(whole + subsets, "own.yml")).subsets) == [
+        "small",
+        "middle",
+        "rule",
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -55,7 +61,9 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+            ]
 
 
 def test_the_notebooks_run_and_plot(clone):

@@ -90,6 +90,8 @@ def test_an_absent_key_or_an_empty_list_is_empty_alone_as_in_a_batch(lab):
         < 1e-6
     )
     assert_allclose(trained.proba(pa.Table.from_pylist(records)), trained.proba(records), atol=1e-6)
+    with pytest.raises(UserError, match="needs the column 'turn'"):
+        trained.proba(pd.DataFrame(records).drop(columns="turn"))
     with pytest.raises(UserError, match="none of the keys"):
         trained.proba([records[0], {"colour": "red"}])
     with pytest.raises(UserError, match="line 2 has none"):

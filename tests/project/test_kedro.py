@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 import yaml
 from kedro.framework.project import configure_project, pipelines
+from kedro.framework.session import KedroSession
 from numpy.testing import assert_allclose
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
-from ensemble_pipeline.project.session import EnsembleSession
 from ensemble_pipeline.simulate.samples import sample_bytes, sample_setting
-from tests.support import ROOT, command, people, recipe_file
+from tests.support import ROOT, command, people, recipe_file, runs_in
 
 STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
 
@@ -32,7 +32,7 @@ def project(workplace):
 
 
 def run(project, *names, **parameters):
-    with EnsembleSession.create(project.folder, runtime_params=parameters) as session:
+    with KedroSession.create(project.folder, runtime_params=parameters) as session:
         session.run(pipeline_names=list(names) or None)
 
 
@@ -60,6 +60,8 @@ def test_each_pipeline_runs_alone_and_names_the_one_to_rerun(project):
         run(project, "features", recipe=recipe)
     for stage in STAGES:
         run(project, stage, recipe=recipe)
+    runs = [own for own in runs_in(project.folder)[1] if "mlflow.parentRunId" not in own.data.tags]
+    assert [own.info.status for own in runs] == ["FINISHED"] * len(STAGES) + ["FAILED"]
     rows = pd.read_csv(sample_setting("test", "auto"))
     expected = ensemble_pipeline.load("data/08_reporting").predict_proba(rows)[:, 1]
     assert_allclose(

@@ -17,6 +17,7 @@ from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
+from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.nested import flatten
 from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow, sheet_of_pandas
 from ensemble_pipeline.schema.spelling import Spelling
@@ -98,22 +99,24 @@ class Ensemble:
         """Read a pandas frame, an Arrow table or a list of dicts by the model's schema."""
         if isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows):
             return self.schema.frame_of_records([flatten(row) for row in rows])
-        return self.schema.frame(self.sheet(rows))
+        return self.schema.frame(self._sheet(rows))
 
-    def sheet(self, rows: Any) -> Sheet:
+    def _sheet(self, rows: Any) -> Sheet:
         if isinstance(rows, pa.Table | pa.RecordBatch):
-            sheet = sheet_of_arrow(pa.table(rows))
+            sheet, given = sheet_of_arrow(pa.table(rows)), set(rows.column_names)
         elif hasattr(rows, "iloc") and hasattr(rows, "columns"):
-            sheet = sheet_of_pandas(rows)
+            sheet, given = sheet_of_pandas(rows), set(rows.columns)
         else:
             raise UserError("rows must be a pandas DataFrame, an Arrow table or a list of dicts.")
-        read = {
-            c.name: sheet.columns[c.name]
-            for c in self.schema.used
-            if c.kind != "category" and c.name in sheet.columns
-        }
-        spellings = learn_spellings(Sheet(read, len(sheet)), Spelling(), Spelling())
-        return replace(sheet, spellings=spellings, sparse=self.schema.from_records)
+        found = match_columns([column.name for column in self.schema.used], sheet.columns)
+        for column in self.schema.used:  # Inside a column of records, an absent key is empty.
+            if column.name not in found and column.name.partition(".")[0] in given:
+                sheet.columns[column.name] = sheet.cells(column.name)
+        parsed = [
+            found[c.name] for c in self.schema.used if c.kind != "category" and c.name in found
+        ]
+        spelt = Sheet({name: sheet.columns[name] for name in parsed}, len(sheet))
+        return replace(sheet, spellings=learn_spellings(spelt, Spelling(), Spelling()))
 
     def predict_proba(self, rows: Any) -> Floats:
         """An (n, 2) array of probabilities, the positive class second."""

@@ -28,6 +28,10 @@ TRAINING_TABLES = ("train_table", "validation_table", "test_table")
 _active: ContextVar["Run"] = ContextVar("run")
 
 
+def is_active() -> bool:
+    return _active.get(None) is not None
+
+
 def active() -> "Run":
     if (run := _active.get(None)) is None:
         raise UserError(

@@ -68,7 +68,6 @@ class Schema:
     time: str | None = None
     weight: str | None = None
     headerless: int | None = None
-    from_records: bool = False
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)

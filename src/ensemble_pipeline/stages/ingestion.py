@@ -126,9 +126,7 @@ def _decide_schema(table: Table, cast: Cast, label: Label) -> Schema:
             )
         )
     roles = {role: cast.roles.get(role) for role in ("id", "group", "time", "weight")}
-    schema = Schema(
-        tuple(columns), label, **roles, headerless=table.headerless, from_records=table.nested
-    )
+    schema = Schema(tuple(columns), label, **roles, headerless=table.headerless)
     if not schema.used:
         reasons = "; ".join(f"{quote(column.name)} is {column.left_out}" for column in columns[:8])
         raise UserError(f"no column is left to learn from: {reasons}.")

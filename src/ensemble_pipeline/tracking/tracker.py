@@ -3,11 +3,11 @@
 import os
 import re
 import socket
+import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -79,11 +79,8 @@ class Tracker:
         from mlflow import MlflowClient
 
         # Two runs must not both create the tables of a new store.
-        with (
-            FileLock(self.folder / "mlflow.db.lock")
-            if self.uri.startswith("sqlite:")
-            else nullcontext()
-        ):
+        lock = f"ensemble-{fingerprint(self.uri, Path.home())}.lock"
+        with FileLock(Path(tempfile.gettempdir(), lock)):
             client = MlflowClient(self.uri)
             experiment = self._experiment(client)
         for dead in client.search_runs(
