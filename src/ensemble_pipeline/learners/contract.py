@@ -82,6 +82,7 @@ class Learner:
     merge: one model whose logit is the weighted sum of several.
     seconds: a rough time on one core for these settings, rows and features; it shares out a limit.
     streaming: without it, a large table is fitted in shards.
+    imports: slow modules, which workers import before a fit's time starts to run.
     """
 
     name: str
@@ -95,6 +96,7 @@ class Learner:
     merge: Callable[[Sequence[Any], Sequence[float]], Model] | None = None
     seconds: Callable[[Any, int, int], float] = lambda _, rows, width: 0.1 + 5e-7 * rows * width
     streaming: Streaming | None = None
+    imports: tuple[str, ...] = ()
 
 
 def fit_intercept(batch: Batch) -> float:

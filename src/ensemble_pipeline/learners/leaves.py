@@ -101,4 +101,5 @@ LEAVES = Learner(
     merge=merge_forests,
     seconds=lambda settings, rows, width: tree_seconds(settings, rows, width) + 1e-5 * rows,
     streaming=Streaming(start_leaves, lambda *_: 1, opening_rows=1_000_000, spends=True),
+    imports=("xgboost",),
 )

@@ -92,4 +92,5 @@ XGBOOST = Learner(
     stops_early=lambda settings: settings.rounds is None,
     merge=merge_forests,
     seconds=tree_seconds,
+    imports=("xgboost",),
 )

@@ -33,8 +33,4 @@ def publish_run(run: Run, model: Ensemble, results: Results, held_out: OutOfFold
     terminal.leaderboard(results)
     terminal.warn(*results.warnings)
     terminal.say(f"Model:   {out / 'model'}\nReport:  {out / 'report.html'}")
-    run.track(
-        lambda tracker: terminal.say(
-            f"MLflow:  run {tracker.run_id} in {tracker.uri}\n         {tracker.link} (`mlflow ui`)"
-        )
-    )
+    run.track(lambda tracker: terminal.tracked(tracker.run_id, tracker.uri, tracker.link))

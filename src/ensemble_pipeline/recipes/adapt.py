@@ -10,6 +10,7 @@ _TREE_RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 _TREE_SHARE = 0.15
 _FEWEST_FOR_SUBSETS = 30
 _MANY_VALUES = 100
+_LARGE_DECAY = 0.02
 _CORES = 2
 _OVERHEAD = 15
 
@@ -33,7 +34,11 @@ def _for_a_large_table(model: SubModel, space: Space) -> SubModel:
     """Streaming learners learn a weight or a vector for each value, and need no target encoding."""
     if model.learner == "logistic":
         return model.changed(features={"categories": ["hashed"]})
-    if model.learner == "network" and any(p.distinct > _MANY_VALUES for p in space.categories):
+    if model.learner != "network":
+        return model
+    # Decay acts at every step, so what suits a small table would smother a large one.
+    model = model.changed(settings={"decay": _LARGE_DECAY})
+    if any(profile.distinct > _MANY_VALUES for profile in space.categories):
         return model.changed(features={"categories": ["hashed"], "codes": False, "pairs": []})
     return model
 
@@ -57,11 +62,7 @@ def adapt(
             model.features.subset and model.spare and len(space.features) < _FEWEST_FOR_SUBSETS
         ):
             continue
-        model = (
-            _for_a_large_table(model, space)
-            if fits == 1 and rows > recipe.validation.large_rows
-            else model
-        )
+        model = _for_a_large_table(model, space) if rows > recipe.validation.large_rows else model
         if model.learner == "xgboost" and "rate" not in model.settings:
             for rate in _TREE_RATES:
                 model = model.changed(settings={"rate": rate})

@@ -157,3 +157,7 @@ class Terminal:
         self.say(
             f"Wrote the probability of {outcome} for {predicted.rows:,} rows to {predicted.path}"
         )
+
+    def tracked(self, run_id: str, store: str, link: str) -> None:
+        self.say(f"MLflow:  run {run_id} in {store}")
+        self.console.print(f"         with `mlflow ui` running: {link}", soft_wrap=True)

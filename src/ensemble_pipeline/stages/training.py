@@ -1,5 +1,6 @@
 """Run the fits of one learner, keeping every core busy and sharing out the time that is left."""
 
+import importlib
 import math
 import threading
 import time
@@ -82,6 +83,10 @@ class _Schedule:
         return now + (end - now) / waves - _OVERHEAD
 
 
+def _import(module: str) -> None:
+    importlib.import_module(module)
+
+
 def _run_fit(bench: Workbench, fit: Fit) -> str:
     planned, features = fit.planned, fit.choices.features
     encoding = planned.model.features
@@ -120,6 +125,8 @@ def fit_learner(
     cut = earlier.cut | {planned.name: planned.cut for planned in own if planned.cut}
     if not to_fit:
         return Fits(earlier.files, cut)
+    if bench.clock.limit:
+        bench.runner.map(_import, LEARNERS[learner].imports * bench.runner.slots)
     folds, split = plan.folds, plan.folds.split
     to_come = list(LEARNERS)[list(LEARNERS).index(learner) :]
     waiting = [

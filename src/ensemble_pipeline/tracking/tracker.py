@@ -103,7 +103,9 @@ class Tracker:
     @property
     def link(self) -> str:
         """To the table of runs. The UI would otherwise open on its pages for language models."""
-        server = self.uri.rstrip("/") if self.uri.startswith("http") else "http://127.0.0.1:5000"
+        server = (
+            redact(self.uri).rstrip("/") if self.uri.startswith("http") else "http://127.0.0.1:5000"
+        )
         return (
             f"{server}/#/experiments/{self._opening.result()[1]}/runs?workflowType=machine_learning"
         )
