@@ -46,6 +46,8 @@ def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
 
 
 def test_the_recipes_in_the_manual_are_valid(lab):
+    (literal,) = blocks("docs/clicks.md", "yaml")
+    assert not load_recipe(lab.write(literal, "literal.yml")).models["fh_lr"].features.hash_names
     whole, subsets = blocks("docs/recipes.md", "yaml")
     assert list(load_recipe(lab.write(whole + subsets, "own.yml")).subsets) == [
         "small",

@@ -58,13 +58,13 @@ class Census:
 
 
 def _count_numbers(cells: pa.Array) -> Census:
-    values = cells.drop_null().to_numpy()
-    values = values[np.isfinite(values)]
-    if not len(values):
+    if pa.types.is_floating(cells.type):
+        cells = cells.cast(pa.float64()).filter(pc.is_finite(cells.cast(pa.float64())))
+    if not (count := len(cells) - cells.null_count):
         return Census()
-    low, high = float(values.min()), float(values.max())
+    low, high = (float(end.as_py()) for end in pc.min_max(cells).values())
     long = pa.types.is_integer(cells.type) and max(-low, high) >= EXACT_INTEGERS
-    return Census(numbers=len(values), low=low, high=high, has_long_integers=long)
+    return Census(numbers=count, low=low, high=high, has_long_integers=long)
 
 
 def _count_text(cells: pa.Array, spelling: Spelling) -> Census:
@@ -96,6 +96,12 @@ def _count_text(cells: pa.Array, spelling: Spelling) -> Census:
     return census
 
 
+def _as_small_integers(cells: pa.Array) -> pa.Array | None:
+    """Arrow would also take `0x1F` for a whole number."""
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    return try_cast(cells, pa.int32()) if data.max(initial=0) <= ord("9") else None
+
+
 def survey(cells: pa.Array, spelling: Spelling) -> tuple[Census, pa.Array]:
     """Take the census of some cells, and give them a narrower type where that loses nothing."""
     present = len(cells) - cells.null_count
@@ -104,14 +110,15 @@ def survey(cells: pa.Array, spelling: Spelling) -> tuple[Census, pa.Array]:
     if is_number(cells.type):
         return _count_numbers(cells), cells
     if pa.types.is_string(cells.type):
+        if (integers := _as_small_integers(cells)) is not None:
+            return _count_numbers(integers), integers
         if (head := _count_text(cells[:24], spelling)).is_text:
             return head, cells
         numbers = None if spelling.decimal == "," else try_cast(cells, pa.float64())
         if numbers is not None:
             census = _count_numbers(numbers)
             if census.numbers == present and max(-census.low, census.high) < EXACT_INTEGERS:
-                integers = try_cast(numbers, pa.int32())
-                return census, numbers if integers is None else integers
+                return census, numbers
     if iso_moments(cells) is not None:
         return Census(dates=present), cells
     return _count_text(as_text(cells), spelling), cells

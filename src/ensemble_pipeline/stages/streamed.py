@@ -20,7 +20,7 @@ from ensemble_pipeline.table.work import load, save
 
 _MIXED_BLOCKS = 8
 _STEP_ROWS = 16_384
-_ROWS_PER_REPLICA = 2_000_000
+_ROWS_PER_REPLICA = 3_000_000
 _MOST_ROUNDS = 4
 _PATIENCE = 2
 

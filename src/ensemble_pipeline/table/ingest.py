@@ -29,12 +29,18 @@ class Ingestion:
     threads: int
 
 
-def _store(sheet: Sheet, file: File, job: Ingestion) -> Table:
+def _store(sheet: Sheet, file: File, job: Ingestion, plain_text: set[str]) -> Table:
+    """`plain_text` gathers the columns whose census is settled, whatever later rows hold."""
     known = {found: name for name, found in match_columns(job.names, sheet.columns).items()}
     columns, census = {}, {}
     for found, cells in sheet.columns.items():
         name = known.get(found, found)
+        if name in plain_text:
+            census[name], columns[name] = Census(is_text=True), cells
+            continue
         census[name], typed = survey(cells, sheet.spelling(found))
+        if census[name].is_text:
+            plain_text.add(name)
         columns[name] = cells if name in job.as_typed else typed
     spellings = {
         known.get(found, found): s for found, s in sheet.spellings.items() if s != Spelling()
@@ -57,14 +63,14 @@ def _concatenate(tables: Iterator[Table]) -> Table:
 
 
 def ingest_file(job: Ingestion, file: File) -> Table:
-    opened = open_file(file, job.request)
+    opened, plain_text = open_file(file, job.request), set[str]()
 
     def stored_sheets() -> Iterator[Table]:
         """This thread parses while others type and write; only a few sheets are in flight."""
         with ThreadPoolExecutor(job.threads) as pool:
             waiting: deque[Future[Table]] = deque()
             for sheet in opened.sheets():
-                waiting.append(pool.submit(_store, sheet, file, job))
+                waiting.append(pool.submit(_store, sheet, file, job, plain_text))
                 if len(waiting) > job.threads + 1:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
