@@ -21,5 +21,10 @@ def compiled(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """For a small step of a compiled loop, where passing an array costs more than the step."""
+    return cast(_Function, numba.njit(cache=True, inline="always")(function))
+
+
 def sigmoid(logits: Floats) -> Floats:
     return 1 / (1 + np.exp(-np.clip(logits, -35, 35)))

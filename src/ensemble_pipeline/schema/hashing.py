@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, inlined
 from ensemble_pipeline.stored import stored
 
 EMPTY = np.uint64(0)
@@ -34,7 +34,7 @@ def _rotate(value: np.uint64, bits: int) -> np.uint64:
     return (value << _U(bits)) | (value >> _U(64 - bits))
 
 
-@compiled
+@inlined
 def _word(data: Integers, start: int, size: int) -> np.uint64:
     word = _U(0)
     for i in range(size):
@@ -47,7 +47,7 @@ def _round(state: np.uint64, word: np.uint64) -> np.uint64:
     return _rotate(state + word * _P2, 31) * _P1
 
 
-@compiled
+@inlined
 def xxh64(data: Integers, start: int, stop: int) -> np.uint64:
     """XXH64 with seed 0, by the xxHash specification."""
     state, at = _P5, start
@@ -74,7 +74,7 @@ def xxh64(data: Integers, start: int, stop: int) -> np.uint64:
     return state ^ (state >> _U(32))
 
 
-@compiled
+@inlined
 def _without_idle_digits(data: Integers, start: int, stop: int) -> tuple[int, int]:
     """Narrow a plain decimal such as `+07.50` to `7.5`, and leave other text as it is."""
     first = start + (data[start] == _PLUS or data[start] == _MINUS)

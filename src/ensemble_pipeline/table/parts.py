@@ -56,6 +56,8 @@ def write_part(folder: str, sheet: Sheet, file: str) -> Part:
         compression="lz4",
         use_dictionary=False,
         write_statistics=False,
+        write_batch_size=len(sheet),
+        max_rows_per_page=len(sheet),
     )
     storage.write_bytes(url := attempt(folder, ".parquet"), memoryview(buffer.getvalue()))
     return Part(url, len(sheet), file, sheet.spellings)
