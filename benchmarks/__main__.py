@@ -81,6 +81,14 @@ def search(rows: int, seeds: int) -> None:
 
 
 @benchmarks.command()
+@_data
+@click.option("--layouts", default="nested,flat")
+def games(data: Path, layouts: str) -> None:
+    """The game-state paper's recipe and claims, on simulated games."""
+    structures.games(data, layouts.split(","))
+
+
+@benchmarks.command()
 def growth() -> None:
     """Ten times the rows, and ten times the columns."""
     sizes.growth()

@@ -8,7 +8,7 @@ from benchmarks.measure import ENSEMBLE, WORK, measure, report
 
 def growth() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
-    for rows, columns in ((5_000, 100), (50_000, 100), (5_000, 1000)):
+    for rows, columns in ((2_000, 100), (20_000, 100), (2_000, 1000)):
         rng = np.random.default_rng(0)
         table = pd.DataFrame(rng.standard_normal((rows, columns)).round(3)).add_prefix("x")
         table["y"] = table["x0"] + table["x1"] * table["x2"] > rng.logistic(size=rows)

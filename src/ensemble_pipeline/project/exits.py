@@ -16,7 +16,11 @@ from ensemble_pipeline.errors import UserError, redact
 def short_errors() -> Iterator[None]:
     """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in (
+            signal.SIGINT,
+            signal.SIGTERM,
+        ):  # A shell's background job starts deaf to SIGINT.
+            signal.signal(stop, signal.default_int_handler)
     atexit.register(gc.freeze)  # Collecting the garbage of a process that is ending takes seconds.
     try:
         yield
