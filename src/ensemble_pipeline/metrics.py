@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, sigmoid
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 Metric = Literal["logloss", "auc"]
 _EXACT_SCORES = 500_000
@@ -18,7 +18,7 @@ def row_losses(logits: Floats, label: Floats) -> Floats:
     return np.maximum(logits, 0) - label * logits + np.log1p(np.exp(-np.abs(logits)))
 
 
-@stored
+@stored_as("Tally")
 @dataclass(frozen=True, eq=False)
 class Tally:
     """The weight of positive and of negative rows at each distinct logit, in ascending order."""

@@ -1,13 +1,14 @@
 """The one file format: a zip of JSON and NumPy arrays, with no pickle.
 
-Only classes marked `@stored` can be built from a file. Their names and fields are therefore part
-of the format, and renaming one needs a new format version with a migration.
+Only classes marked `@stored` or `@stored_as` can be built from a file. The tags and fields of those
+in a saved model are part of the format: changing one needs a new version, and a migration.
 """
 
 import dataclasses
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from ensemble_pipeline.plugins import VARIABLE
 
 FORMAT = 1
 _CLASSES: dict[str, Any] = {}
+_TAGS: dict[type, str] = {}
 _Class = TypeVar("_Class", bound=type)
 
 
@@ -27,15 +29,19 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-def _tag(cls: type) -> str:
-    ours = cls.__module__.startswith("ensemble_pipeline.")
-    return cls.__name__ if ours else f"{cls.__module__}:{cls.__name__}"
+def stored_as(tag: str) -> Callable[[_Class], _Class]:
+    """Let a class be saved and loaded under a fixed tag, so that it can be renamed or moved."""
+
+    def register(cls: _Class) -> _Class:
+        _CLASSES[tag], _TAGS[cls] = cls, tag
+        return cls
+
+    return register
 
 
 def stored(cls: _Class) -> _Class:
-    """Let a dataclass or a `Settings` class be saved and loaded."""
-    _CLASSES[_tag(cls)] = cls
-    return cls
+    """Let a plugin's dataclass or `Settings` class be saved, under its module and its name."""
+    return stored_as(f"{cls.__module__}:{cls.__name__}")(cls)
 
 
 def dumps(value: object, *, compress: bool = False) -> bytes:
@@ -50,12 +56,12 @@ def dumps(value: object, *, compress: bool = False) -> bytes:
             with archive.open(name, "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, item, allow_pickle=False)
             return {"array": name}
-        if _CLASSES.get(_tag(type(item))) is not type(item):
+        if type(item) not in _TAGS:
             raise TypeError(f"{type(item).__name__} cannot be saved: mark it @stored")
         if isinstance(item, BaseModel):
-            return {"class": _tag(type(item)), "settings": item.model_dump(mode="json")}
+            return {"class": _TAGS[type(item)], "settings": item.model_dump(mode="json")}
         fields = {f.name: pack(getattr(item, f.name)) for f in dataclasses.fields(item) if f.init}
-        return {"class": _tag(type(item)), "fields": fields}
+        return {"class": _TAGS[type(item)], "fields": fields}
 
     def pack(item: Any) -> Any:
         if isinstance(item, np.generic):

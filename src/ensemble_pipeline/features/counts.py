@@ -11,7 +11,7 @@ from ensemble_pipeline.schema.columns import Feature
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import Vocabulary
 from ensemble_pipeline.schema.names import LIST_MARK
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 
 class CountSettings(Settings):
@@ -19,7 +19,7 @@ class CountSettings(Settings):
     fewest_items: int = Field(5, ge=1)
 
 
-@stored
+@stored_as("Counts")
 @dataclass(frozen=True)
 class Counts:
     features: tuple[Feature, ...]

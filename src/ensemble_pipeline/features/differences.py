@@ -10,7 +10,7 @@ from ensemble_pipeline.features.transform import Sample, Transform
 from ensemble_pipeline.schema.columns import Feature
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.names import fold, names_an_id, words
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 _SIDES = {
     ("player", "opponent"), ("ct", "t"), ("blue", "red"), ("home", "away"), ("white", "black"),
@@ -25,7 +25,7 @@ class DifferenceSettings(Settings):
     prefixes: tuple[tuple[str, str], ...] = ()
 
 
-@stored
+@stored_as("Differences")
 @dataclass(frozen=True, eq=False)
 class Differences:
     features: tuple[Feature, ...]

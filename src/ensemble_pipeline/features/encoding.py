@@ -16,13 +16,13 @@ from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import EMPTY
 from ensemble_pipeline.schema.names import require_column
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 _MOST_ONE_HOT = 32
 _COUNTED_FROM = 16
 
 
-@stored
+@stored_as("Encoding")
 class Encoding(Settings):
     """The `features` of a sub-model. docs/recipes.md explains each."""
 
@@ -38,7 +38,7 @@ class Encoding(Settings):
     hash_names: bool = True
 
 
-@stored
+@stored_as("FoldFeatures")
 @dataclass(frozen=True)
 class FoldFeatures:
     """All that is learned from a fold's training labels before any sub-model is fitted."""
@@ -88,7 +88,7 @@ def _indices(values: Sequence[int] = ()) -> Integers:
 _NO_TARGETS = np.zeros((0, 0, 2), np.float32)
 
 
-@stored
+@stored_as("Encoder")
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """`name_slots`, if set, folds numbers and slots into one dense vector, by Algorithm 1."""

@@ -11,7 +11,7 @@ from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import mix, number_keys, text_keys
 from ensemble_pipeline.schema.names import fold
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 Field = tuple[int, ...]
 
@@ -50,7 +50,7 @@ def _slots(keys: Keys, buckets: int) -> Integers:
     return slots
 
 
-@stored
+@stored_as("Fields")
 @dataclass(frozen=True, eq=False)
 class Fields:
     """The first fields, one for each row of `edges`, are binned numbers. Other numbers are codes."""

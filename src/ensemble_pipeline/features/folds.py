@@ -10,13 +10,13 @@ from ensemble_pipeline.arrays import Integers, Mask
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import uniform
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 _FIRST_PAST = 0.4
 _STOPPING_SHARE = 0.2
 
 
-@stored
+@stored_as("Validation")
 class Validation(Settings):
     """A table past either `large_` size is streamed, and gets one split in place of folds."""
 
@@ -27,7 +27,7 @@ class Validation(Settings):
     shard_cells: int = Field(40_000_000, ge=1000)
 
 
-@stored
+@stored_as("Split")
 @dataclass(frozen=True, eq=False)
 class Split:
     """One of four rules marks the held-out rows: `assigned`, `first_given`, `cuts` or `share`.

@@ -6,14 +6,14 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys
 from ensemble_pipeline.schema.hashing import EMPTY
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 MOST_BINS = 64
 MOST_KEYS = 64
 LARGEST = 1e30
 
 
-@stored
+@stored_as("NumberProfile")
 @dataclass(frozen=True, eq=False)
 class NumberProfile:
     """A value falls in the bin that counts the `edges` below it. `shares` ends with the empty."""
@@ -32,7 +32,7 @@ class NumberProfile:
         return _bins(self.edges, values)
 
 
-@stored
+@stored_as("CategoryProfile")
 @dataclass(frozen=True, eq=False)
 class CategoryProfile:
     """The commonest keys. `shares` has one entry for each, then the rest, then the empty."""

@@ -19,7 +19,7 @@ from ensemble_pipeline.features.transform import Sample, Step
 from ensemble_pipeline.registry import Registry
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 TRANSFORMS = Registry("transform", COUNTS, DIFFERENCES)
 
@@ -29,7 +29,7 @@ def _derive(frame: Frame, steps: Mapping[str, Step]) -> Frame:
     return Frame(np.vstack([frame.numbers, *derived]) if derived else frame.numbers, frame.keys)
 
 
-@stored
+@stored_as("Space")
 @dataclass(frozen=True, eq=False)
 class Space:
     """Features are numbered: first the numbers, stored and then derived, and then the categories."""

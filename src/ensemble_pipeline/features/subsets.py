@@ -7,12 +7,12 @@ from pydantic import Field
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.features.screening import Probe
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 Method = Literal["kbest", "rfe", "union", "both"]
 
 
-@stored
+@stored_as("Subset")
 class Subset(Settings):
     """Each method keeps `size` features, or else the `share` of all.
 
@@ -25,7 +25,7 @@ class Subset(Settings):
     share: float = Field(0.5, gt=0, le=1)
 
 
-@stored
+@stored_as("Generated")
 class Generated(Settings):
     """The paper's rule: with f features and n sub-models, subsets of k·f/n ± t features."""
 

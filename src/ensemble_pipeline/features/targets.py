@@ -12,7 +12,7 @@ from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.fields import Fields
 from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import Vocabulary, uniform
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 PARTS = 8
 SMOOTHING = 5.0
@@ -32,7 +32,7 @@ def _count(
             counts[part[row], position, 1] += weight[row]
 
 
-@stored
+@stored_as("Targets")
 @dataclass(frozen=True, eq=False)
 class Targets:
     """`table` has the two values for each key of the vocabulary, and last for an unknown key."""
@@ -49,7 +49,7 @@ class Targets:
         return frame.shared[self]
 
 
-@stored
+@stored_as("InnerTargets")
 @dataclass(frozen=True, eq=False)
 class InnerTargets:
     """The tables for training rows, one for each inner part. They are not saved with a model."""
@@ -64,7 +64,7 @@ class InnerTargets:
         return self.tables.reshape(-1, 2).take(start + positions, axis=0)
 
 
-@stored
+@stored_as("Counter")
 @dataclass(frozen=True, eq=False)
 class Counter:
     """Counts over a fixed vocabulary. They are bounded in size, and those of two parts add up."""

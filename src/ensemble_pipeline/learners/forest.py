@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Inputs
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 _BLOCK = 64
 _U = np.uint32
@@ -58,7 +58,7 @@ def _walk(
 _NO_LEAVES = np.zeros((0, 0), np.int32)
 
 
-@stored
+@stored_as("Forest")
 @dataclass(frozen=True, eq=False)
 class Forest:
     """A node is (2 * feature + whether empty goes right, the threshold's bits, the left child).

@@ -13,7 +13,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Inputs
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 _F = np.float32
 _ROWS_AT_ONCE = 512
@@ -127,7 +127,7 @@ class Tape:
     activations: list[Floats] = field(default_factory=list)
 
 
-@stored
+@stored_as("Network")
 @dataclass(frozen=True, eq=False)
 class Network:
     """All dense weights lie in `flat`, so that one loop updates them.

@@ -18,7 +18,7 @@ from ensemble_pipeline.learners.linear import Linear
 from ensemble_pipeline.learners.logistic import LogisticSettings, fit_logistic
 from ensemble_pipeline.learners.online import OnlineLogistic
 from ensemble_pipeline.learners.trees import TreeSettings, grow, tree_seconds
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 
 class LeafSettings(TreeSettings):
@@ -67,7 +67,7 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
     )
 
 
-@stored
+@stored_as("OnlineLeaves")
 @dataclass(frozen=True, eq=False)
 class OnlineLeaves:
     forest: Forest

@@ -8,7 +8,7 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.schema.hashing import Vocabulary
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 
 @compiled
@@ -27,7 +27,7 @@ def _logits(
     return logits
 
 
-@stored
+@stored_as("Linear")
 @dataclass(frozen=True, eq=False)
 class Linear:
     """`sparse` has a weight for each slot that training met; other slots count for nothing."""

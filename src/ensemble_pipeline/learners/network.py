@@ -17,7 +17,7 @@ from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
 from ensemble_pipeline.learners.layers import CURVE_WIDTH, Network, Tape
 from ensemble_pipeline.learners.online import DAMPING, merge_tables
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 
 _F = np.float32
 _EPOCHS_WITHOUT_VALIDATION = 10
@@ -26,7 +26,7 @@ _MOST_CURVES = 40
 _STEPS_BETWEEN_CHECKS = (20, 200)
 
 
-@stored
+@stored_as("NetworkSettings")
 class NetworkSettings(Settings):
     """Without `epochs`, validation decides when to stop. `knots: 0` turns the curves off."""
 
@@ -102,7 +102,7 @@ def _initial(batch: Batch, job: Job, settings: NetworkSettings) -> Network:
     return network
 
 
-@stored
+@stored_as("NetworkFit")
 @dataclass(eq=False)
 class NetworkFit:
     """`moments` holds Adam's two moments and the running average of the weights."""

@@ -9,7 +9,7 @@ from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
 # Added to the summed squared gradients. It acts as a prior: a rare slot moves little at first.
@@ -71,7 +71,7 @@ def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Float
     return base + sums[:, :-1]
 
 
-@stored
+@stored_as("OnlineLogistic")
 @dataclass(frozen=True, eq=False)
 class OnlineLogistic:
     """`table` has a weight and its squared gradients for each slot, each number and the intercept."""

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 
 from ensemble_pipeline.arrays import Floats, Integers, Mask, sigmoid
 from ensemble_pipeline.metrics import Metric, loss
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 _PRICE = 3e-4
 _GREEDY_STEPS = 20
@@ -113,7 +113,7 @@ _METHODS: dict[str, Callable[[Evidence], Weights]] = {
 }
 
 
-@stored
+@stored_as("Combination")
 @dataclass(frozen=True, eq=False)
 class Combination:
     """`held_out` has each row's logit by weights that never saw it. `losses` compares methods."""

@@ -8,14 +8,14 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.names import LIST_MARK
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 FEWEST_ROWS = 30
 _SHIFTED = 0.25
 _BINS = 10
 
 
-@stored
+@stored_as("Shift")
 @dataclass(frozen=True)
 class Shift:
     column: str

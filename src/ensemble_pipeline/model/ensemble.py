@@ -21,7 +21,7 @@ from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.nested import flatten
 from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow, sheet_of_pandas
 from ensemble_pipeline.schema.spelling import Spelling
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.structures.terms import Term, score_terms
 
@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 4096
 _blas = cache(ThreadpoolController)
 
 
-@stored
+@stored_as("FoldModel")
 @dataclass(frozen=True)
 class FoldModel:
     """One fold's fit, or the merged fits of several folds that encode their inputs alike."""
@@ -38,7 +38,7 @@ class FoldModel:
     terms: tuple[Term, ...]
 
 
-@stored
+@stored_as("Member")
 @dataclass(frozen=True)
 class Member:
     """A sub-model: the bag of its folds' models, whose terms' weights already make a mean."""
@@ -56,7 +56,7 @@ class Member:
         return logits
 
 
-@stored
+@stored_as("Ensemble")
 @dataclass(frozen=True)
 class Ensemble:
     space: Space

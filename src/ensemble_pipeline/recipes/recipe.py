@@ -10,7 +10,7 @@ from ensemble_pipeline.features.folds import Validation
 from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.features.subsets import Generated, Subset
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.stored import Settings, stored
+from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.structures.language import parse
 
 ENSEMBLE = "ensemble"
@@ -41,7 +41,7 @@ def _checked(cls: type[Settings], given: Any, path: str) -> dict[str, Any]:
         raise UserError(f"{path}.{explain(error)}") from None
 
 
-@stored
+@stored_as("SubModel")
 class SubModel(Settings):
     """M = (learner, features, structure). A `spare` one is trained only if a time limit has room."""
 
@@ -86,7 +86,7 @@ class SubModel(Settings):
         return SubModel(**own | changes | nested)
 
 
-@stored
+@stored_as("Roles")
 class Roles(Settings):
     """Roles that apply where the table has such a column and the user names no other."""
 
@@ -95,7 +95,7 @@ class Roles(Settings):
     categorical: tuple[str, ...] = ()
 
 
-@stored
+@stored_as("Recipe")
 class Recipe(Settings):
     """With `adapt`, the sub-models are first fitted to the table's size and to the time limit."""
 

@@ -19,12 +19,12 @@ from ensemble_pipeline.schema.spelling import (
     parse_number,
     tidy,
 )
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 MOST_WORDS = 8
 
 
-@stored
+@stored_as("Census")
 @dataclass
 class Census:
     """Counts of cells by what they are. Past `MOST_WORDS` distinct words, a column is plain text."""

@@ -18,13 +18,13 @@ from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.names import fold, is_derived, match_columns
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import Spelling
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 Kind = Literal["number", "flag", "date", "category", "list"]
 DATE_PARTS = ("days since 1970", "month", "day of month", "weekday", "hour")
 
 
-@stored
+@stored_as("Column")
 @dataclass(frozen=True)
 class Column:
     """`left_out` gives the reason why a column is not a feature."""
@@ -35,7 +35,7 @@ class Column:
     left_out: str | None = None
 
 
-@stored
+@stored_as("Feature")
 @dataclass(frozen=True)
 class Feature:
     name: str
@@ -56,7 +56,7 @@ def _date_parts(seconds: Floats) -> Floats:
     return np.where(np.isnan(seconds), np.nan, parts)
 
 
-@stored
+@stored_as("Schema")
 @dataclass(frozen=True)
 class Schema:
     """`headerless` is the width of the training files if they had no header."""

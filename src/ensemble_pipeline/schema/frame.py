@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, Mask
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Items:
     keys: Keys
 
 
-@stored
+@stored_as("Frame")
 @dataclass(frozen=True, eq=False)
 class Frame:
     """`numbers` and `keys` have the shape (features, rows). NaN and the key 0 mean empty."""
@@ -49,7 +49,7 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
     return Frame(np.hstack([f.numbers for f in frames]), np.hstack([f.keys for f in frames]), lists)
 
 
-@stored
+@stored_as("Rows")
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Labelled rows. `number` counts from the start of the table, and is the group by default."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, inlined
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 EMPTY = np.uint64(0)
 _U = np.uint64
@@ -190,7 +190,7 @@ def _find(keys: Keys, places: Integers, wanted: Keys) -> Integers:
     return found
 
 
-@stored
+@stored_as("Vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """Distinct keys, with a hash table that finds their positions."""

@@ -11,7 +11,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.schema.cells import as_text, map_distinct
 from ensemble_pipeline.schema.spelling import EMPTY_WORDS, parse_number, tidy
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 _MOST_VALUES = 50
 _OBVIOUS = {
@@ -44,7 +44,7 @@ def _show(counts: Counter[str]) -> str:
     return (shown or "nothing") + (" and others" if len(counts) > 8 else "")
 
 
-@stored
+@stored_as("Label")
 @dataclass(frozen=True)
 class Label:
     column: str

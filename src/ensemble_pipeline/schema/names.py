@@ -7,11 +7,17 @@ from collections.abc import Collection, Iterable
 from ensemble_pipeline.errors import UserError, listing, quote, suggestion
 
 LIST_MARK = "[]"
+_SEPARATORS = re.compile(r"[\s_.-]")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
 def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def squash(name: str) -> str:
+    """What `Monthly Fee`, `monthly_fee` and `monthlyFee` have in common."""
+    return _SEPARATORS.sub("", fold(name))
 
 
 def words(name: str) -> list[str]:

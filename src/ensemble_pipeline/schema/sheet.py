@@ -21,6 +21,7 @@ class Sheet:
     rows: int
     spellings: dict[str, Spelling] = field(default_factory=dict)
     sparse: bool = False
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.rows

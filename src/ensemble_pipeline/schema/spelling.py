@@ -11,7 +11,7 @@ from typing import Literal
 from dateutil import parser
 
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
@@ -41,7 +41,7 @@ _DATE = re.compile(
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|(?<!\.)\d\d){_CLOCK}")
 
 
-@stored
+@stored_as("Spelling")
 @dataclass(frozen=True)
 class Spelling:
     """What is known about how one column of one file is written."""

@@ -15,7 +15,7 @@ from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.schema.hashing import text_keys
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.examples import (
     Examples,
     labelled_rows,
@@ -30,7 +30,7 @@ from ensemble_pipeline.table.work import fingerprint
 _LEAK_ROWS = 5000
 
 
-@stored
+@stored_as("Description")
 @dataclass(frozen=True)
 class Description:
     """`leaks` gives the AUC of each column that alone predicts the label suspiciously well."""

@@ -15,13 +15,13 @@ from ensemble_pipeline.stages.fit import Outcome, encoder_for
 from ensemble_pipeline.stages.planning import Plan, Planned
 from ensemble_pipeline.stages.training import Fits
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import dumps, stored
+from ensemble_pipeline.stored import dumps, stored_as
 from ensemble_pipeline.structures.terms import Term, merge_terms
 from ensemble_pipeline.table.runner import run_one
 from ensemble_pipeline.table.work import load
 
 
-@stored
+@stored_as("OutOfFold")
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
     """Each sub-model's logit for every held-out row, with what is needed to judge it.

@@ -17,13 +17,13 @@ from ensemble_pipeline.stages.ingestion import Understanding
 from ensemble_pipeline.stages.planning import Plan, Planned
 from ensemble_pipeline.stages.scoring import Assessment
 from ensemble_pipeline.stages.training import Fits
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.work import load
 
 _MOST_SEGMENTS = 30
 
 
-@stored
+@stored_as("Entry")
 @dataclass(frozen=True)
 class Entry:
     """One row of the leaderboard. `figures` are named as its columns."""
@@ -37,7 +37,7 @@ class Entry:
     figures: dict[str, float] = field(default_factory=dict)
 
 
-@stored
+@stored_as("Segment")
 @dataclass(frozen=True)
 class Segment:
     column: str
@@ -46,7 +46,7 @@ class Segment:
     tally: Tally
 
 
-@stored
+@stored_as("Results")
 @dataclass(frozen=True)
 class Results:
     """`subsets` gives, for each subset, the number of folds that chose each feature."""

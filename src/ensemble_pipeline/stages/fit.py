@@ -20,7 +20,7 @@ from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stages.fold_features import FoldChoices
 from ensemble_pipeline.stages.planning import Planned
 from ensemble_pipeline.stages.splitting import Folds
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.terms import Term, score_terms
 from ensemble_pipeline.table.work import fingerprint
 
@@ -34,7 +34,7 @@ def encoder_for(model: SubModel, space: Space, features: FoldFeatures) -> Encode
     )
 
 
-@stored
+@stored_as("Outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What a fit, or one of its tasks, gives.

@@ -17,7 +17,7 @@ from ensemble_pipeline.features.targets import Counter, make_counter
 from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.stages.splitting import Folds
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Span
 from ensemble_pipeline.table.runner import run_one, share_out
 from ensemble_pipeline.table.work import load, load_shared, save
@@ -25,7 +25,7 @@ from ensemble_pipeline.table.work import load, load_shared, save
 _BLOCKS_PER_COUNT = 200
 
 
-@stored
+@stored_as("FoldChoices")
 @dataclass(frozen=True)
 class FoldChoices:
     """A fold's features, with its target encodings, which can be large, left in a file."""

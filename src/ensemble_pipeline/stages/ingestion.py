@@ -15,7 +15,7 @@ from ensemble_pipeline.schema.decide import reason_to_leave_out, type_column
 from ensemble_pipeline.schema.labels import Label, decide_label
 from ensemble_pipeline.stages.roles import Cast, cast_roles, peek
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.examples import sample_size
 from ensemble_pipeline.table.ingest import Ingestion, ingest_file, join_files
 from ensemble_pipeline.table.parts import Table
@@ -23,7 +23,7 @@ from ensemble_pipeline.table.runner import run_one
 from ensemble_pipeline.table.work import fingerprint
 
 
-@stored
+@stored_as("Understanding")
 @dataclass(frozen=True)
 class Understanding:
     """The schema, and what a user should be told about the table."""

@@ -12,7 +12,7 @@ from ensemble_pipeline.stages.fold_features import FoldChoices
 from ensemble_pipeline.stages.splitting import Folds
 from ensemble_pipeline.stages.values import NamedAxis, find_axes
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis, count_chunks, feature_to_split
 from ensemble_pipeline.structures.chunks import passes_over_rows
 from ensemble_pipeline.structures.language import Structure, parse
@@ -21,7 +21,7 @@ NO_TIME = "cut: no time left"
 USEFUL_SHARE = 0.4
 
 
-@stored
+@stored_as("Planned")
 @dataclass(frozen=True)
 class Planned:
     """`structure` is the one in effect, with any shards that a large table calls for.
@@ -44,7 +44,7 @@ class Planned:
         return {name: named.axis for name, named in self.named_axes.items()}
 
 
-@stored
+@stored_as("Plan")
 @dataclass(frozen=True)
 class Plan:
     """Sub-models stand in order of value. `reserve` is the time kept for all that follows the fits."""

@@ -28,7 +28,7 @@ from ensemble_pipeline.schema.names import find_column, require_column
 from ensemble_pipeline.stages.ingestion import ingest_by_schema, request_by_schema
 from ensemble_pipeline.stages.scoring import DRIFT_ROWS, share_model, spans_by_task
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Span, Table
 from ensemble_pipeline.table.work import attempt, load_shared
 
@@ -36,7 +36,7 @@ REASONS = 3
 _PARQUET = (".parquet", ".pq")
 
 
-@stored
+@stored_as("Predicted")
 @dataclass(frozen=True)
 class Predicted:
     path: str = ""

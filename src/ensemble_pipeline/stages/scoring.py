@@ -14,7 +14,7 @@ from ensemble_pipeline.model.explain import effects, users_columns
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.examples import labelled_rows, needed_columns
 from ensemble_pipeline.table.parts import Span, Table
 from ensemble_pipeline.table.runner import share_out
@@ -24,7 +24,7 @@ DRIFT_ROWS = 50_000
 _IMPORTANCE_CELLS = 5000
 
 
-@stored
+@stored_as("Assessment")
 @dataclass(frozen=True)
 class Assessment:
     """A tally for each sub-model and for the ensemble."""

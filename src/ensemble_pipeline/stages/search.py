@@ -28,7 +28,7 @@ from ensemble_pipeline.stages.planning import Planned, plan_model
 from ensemble_pipeline.stages.splitting import Folds
 from ensemble_pipeline.stages.values import find_axes
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.language import Structure
 from ensemble_pipeline.table.runner import share_out
 
@@ -42,7 +42,7 @@ _MARGIN = 1.5
 _SUBSET = "searched"
 
 
-@stored
+@stored_as("Trial")
 @dataclass(frozen=True)
 class Trial:
     structure: str
@@ -53,7 +53,7 @@ class Trial:
     loss: float
 
 
-@stored
+@stored_as("Search")
 @dataclass(frozen=True)
 class Search:
     structure: str

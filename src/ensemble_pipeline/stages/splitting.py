@@ -14,7 +14,7 @@ from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.schema.frame import Rows, join_rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.examples import Examples
 from ensemble_pipeline.table.parts import Span
 from ensemble_pipeline.table.runner import Runner, run_one, share_out
@@ -25,7 +25,7 @@ _HELD_OUT_CELLS = 10_000_000
 _HELD_OUT_BLOCKS = 16
 
 
-@stored
+@stored_as("Folds")
 @dataclass(frozen=True)
 class Folds:
     """`held_out_file` holds the rows that judge a large table, or that the user gave.

@@ -14,13 +14,13 @@ from ensemble_pipeline.stages.fit import Fit, Outcome
 from ensemble_pipeline.stages.planning import NO_TIME, USEFUL_SHARE, Plan, Planned
 from ensemble_pipeline.stages.streamed import fit_in_rounds
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.work import load, save
 
 _OVERHEAD = 0.3
 
 
-@stored
+@stored_as("Fits")
 @dataclass(frozen=True)
 class Fits:
     """For each sub-model, the file of each fold's outcome, or the reason why it was cut."""

@@ -12,7 +12,7 @@ from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys, text_keys
 from ensemble_pipeline.schema.spelling import parse_number, tidy
 from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.table.examples import Examples
 from ensemble_pipeline.table.parts import Span
@@ -21,7 +21,7 @@ from ensemble_pipeline.table.runner import share_out
 _MOST_COUNTED = 20 * limits.SPLIT_VALUES
 
 
-@stored
+@stored_as("NamedAxis")
 @dataclass(frozen=True)
 class NamedAxis:
     axis: Axis

@@ -9,11 +9,11 @@ from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import Vocabulary, number_keys
 from ensemble_pipeline.schema.names import require_column
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.language import Structure
 
 
-@stored
+@stored_as("Axis")
 @dataclass(frozen=True, eq=False)
 class Axis:
     """A feature's distinct values, in sorted order, with the empty one last."""

@@ -9,10 +9,10 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.learners.contract import Learner, Model
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 
 
-@stored
+@stored_as("Condition")
 @dataclass(frozen=True)
 class Condition:
     """A row's position on an axis lies in `range(start, stop)`, or with `outside` does not."""
@@ -23,7 +23,7 @@ class Condition:
     outside: bool = False
 
 
-@stored
+@stored_as("Term")
 @dataclass(frozen=True)
 class Term:
     """`pooled` marks a correction to the level above, whose strength validation has yet to set."""

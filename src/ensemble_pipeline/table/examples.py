@@ -11,7 +11,7 @@ from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.schema.labels import Label
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Piece, Span, Table
 
 _SUMMARY_ROWS, _SELECTION_ROWS, _SAMPLE_CELLS = 100_000, 300_000, 12_000_000
@@ -49,7 +49,7 @@ def labelled_rows(space: Space, pieces: Iterable[Piece]) -> Rows:
     return join_rows(parts)
 
 
-@stored
+@stored_as("Examples")
 @dataclass(frozen=True)
 class Examples:
     """`table` has the `training_rows` first, then any validation rows that the user gave."""

@@ -15,14 +15,14 @@ from ensemble_pipeline.schema.census import Census
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import Spelling
-from ensemble_pipeline.stored import stored
+from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.work import attempt
 
 Span = tuple[int, int]
 _SAMPLED_BLOCKS = 8
 
 
-@stored
+@stored_as("Part")
 @dataclass(frozen=True)
 class Part:
     url: str
@@ -73,7 +73,7 @@ class Piece:
         return Piece(self.sheet.take(positions), self.numbers[positions], self.file)
 
 
-@stored
+@stored_as("Table")
 @dataclass(frozen=True)
 class Table:
     """`key` is the fingerprint of the data and of how it was read."""
