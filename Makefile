@@ -40,5 +40,6 @@ bench: setup .venv-peers/installed
 	touch $@
 
 lock:
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml small-xgboost.in --overrides small-xgboost.in \
+		--extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file requirements.txt
