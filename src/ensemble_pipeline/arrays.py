@@ -16,14 +16,21 @@ Mask = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _jit(function: _Function, **options: Any) -> _Function:
+    try:
+        return cast(_Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Numba can write to no folder, so each process compiles for itself.
+        return cast(_Function, numba.njit(**options)(function))
+
+
 def compiled(function: _Function) -> _Function:
     """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _jit(function, nogil=True, error_model="numpy")
 
 
 def inlined(function: _Function) -> _Function:
     """For a small step of a compiled loop, where passing an array costs more than the step."""
-    return cast(_Function, numba.njit(cache=True, inline="always")(function))
+    return _jit(function, inline="always")
 
 
 def sigmoid(logits: Floats) -> Floats:

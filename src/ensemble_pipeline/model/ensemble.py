@@ -1,6 +1,5 @@
 """The model that users load and ship."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
 from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import Space
@@ -126,7 +126,7 @@ class Ensemble:
         if len(features) <= _ROWS_AT_ONCE:
             positive = self.probabilities(features)
         else:
-            with _blas().limit(limits=1), ThreadPoolExecutor(os.cpu_count()) as pool:
+            with _blas().limit(limits=1), ThreadPoolExecutor(local_cores()) as pool:
                 parts = pool.map(
                     lambda own: self.probabilities(features.take(own)), _pieces(len(features))
                 )

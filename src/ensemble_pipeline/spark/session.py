@@ -10,9 +10,9 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.spark.java import java_home
-from ensemble_pipeline.table.runner import local_cores
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

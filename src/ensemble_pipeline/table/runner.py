@@ -1,18 +1,15 @@
 """What runs tasks: Spark, or for scoring without it a pool of threads."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from ensemble_pipeline.cores import local_cores
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-
-def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Runner(Protocol):

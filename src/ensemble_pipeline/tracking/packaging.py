@@ -14,6 +14,7 @@ _PACKAGE = Path(__file__).parents[1]
 _SCORING_CODE = (
     "__init__.py", "arrays.py", "errors.py", "inputs.py", "limits.py", "metrics.py", "plugins.py",
     "registry.py", "stored.py", "schema", "features", "learners", "structures", "model",
+    "cores.py",
 )  # fmt: skip
 _REQUIREMENTS = (
     "mlflow",
