@@ -61,3 +61,26 @@ def test_intervals_hold_the_gap_and_do_not_shrink_with_copies_inside_groups(metr
     assert high - low == pytest.approx(3.92 * spread, rel=0.2)
     copies = (np.tile(own, 10) for own in (member, reference, label, ONES[:2000], group))
     assert_allclose(paired_intervals(metric, *copies), [[gap, low, high]])
+
+
+@pytest.mark.parametrize("choice", ["best", "stack"])
+def test_over_time_the_combination_is_never_worse_than_all_its_members(choice):
+    """The old periods ask for a stretch and a shift, which the next one punishes."""
+    members = np.array([0.6 * PARTS[0] - 1, 0.4 * PARTS[0] + 0.3 * PARTS[1] - 1])
+    combination = combine(choice, Evidence(members, LABEL, ONES, "logloss"), BLOCKS, forward=True)
+    assert (combination.weights.sum(), combination.intercept) == (pytest.approx(1), 0)
+    later = np.random.default_rng(1).random(20_000) < expit(0.3 * PARTS[0] - 1.5)
+    combined = log_loss(later, expit(combination.weights @ members + combination.intercept))
+    assert combined <= max(log_loss(later, expit(member)) for member in members)
+
+
+def test_a_block_has_no_say_in_the_method_by_which_it_is_judged():
+    members, label, blocks = PARTS[:, :120], LABEL[:120], np.arange(120) % 6
+    first, *others = (
+        combine("best", Evidence(members, own, ONES[:120], "logloss"), blocks, forward=False)
+        for block in range(-1, 6)
+        for own in [np.where(blocks == block, 1 - label, label)]
+    )
+    assert any(other.method != first.method for other in others)
+    for block, other in enumerate(others):
+        assert_allclose(other.held_out[blocks == block], first.held_out[blocks == block])

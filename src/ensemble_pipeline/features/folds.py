@@ -89,6 +89,17 @@ class Split:
         past = rows.time < np.quantile(rows.time, 1 - _STOPPING_SHARE, method="higher")
         return past, ~past & ~np.isin(rows.group, rows.group[past])
 
+    def parts(self, rows: Rows, count: int) -> Integers:
+        """Deal a fold's held-out rows into parts: whole groups, or else stretches of time."""
+        by_time = self.timed and not self.grouped
+        units = rows.time if by_time else uniform(rows.group, "parts", self.seed)
+        distinct, unit = np.unique(units, return_inverse=True)
+        if len(distinct) == 1:
+            distinct, unit = np.unique(
+                uniform(rows.number, "parts", self.seed), return_inverse=True
+            )
+        return unit * count // len(distinct) if by_time else unit % count
+
     def blocks(self, rows: Rows) -> Integers:
         """Number the held-out rows by the blocks over which the combiner is itself validated."""
         if self.count > 1:

@@ -8,10 +8,12 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.arrays import Floats, Integers, sigmoid
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.stored import Settings
+
+PARTS = 4
 
 
 class Model(Protocol):
@@ -23,13 +25,18 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """`validation` may stop the fit, and is absent in a refit. Slots lie below `buckets`."""
+    """The terms of one fit.
+
+    `validation` may stop the fit, and is absent in a refit. Slots lie below `buckets`. `parts` deals
+    the validation rows into `PARTS`, if they will also judge the fit: see `stopping.py`.
+    """
 
     validation: Batch | None = None
     deadline: float = math.inf
     seed: int = 0
     metric: Metric = "logloss"
     buckets: int = 0
+    parts: Integers | None = None
 
     @property
     def out_of_time(self) -> bool:
@@ -43,10 +50,16 @@ class Job:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`settled` holds the settings with which a fit without validation stops where this one did."""
+    """A model, and where its fit stopped.
+
+    `settled` holds the settings with which a fit without validation stops where this one did.
+    `part_logits` has, for each part, the logits of all validation rows where the other parts would
+    have stopped it.
+    """
 
     model: Model
     settled: Mapping[str, Any] = field(default_factory=dict)
+    part_logits: Floats | None = None
 
 
 class Stream(Protocol):
@@ -79,6 +92,7 @@ class Learner:
     scaled: numbers arrive standardised and without gaps; otherwise raw, with NaN for empty.
     sparse: hashed features arrive as slots; otherwise folded into the numbers.
     stops_early: whether these settings make use of validation rows.
+    keeps_judges: a fit that uses them gives `part_logits`; otherwise it is repeated for each half.
     merge: one model whose logit is the weighted sum of several.
     seconds: a rough time on one core for these settings, rows and features; it shares out a limit.
     streaming: without it, a large table is fitted in shards.
@@ -97,6 +111,7 @@ class Learner:
     seconds: Callable[[Any, int, int], float] = lambda _, rows, width: 0.1 + 5e-7 * rows * width
     streaming: Streaming | None = None
     imports: tuple[str, ...] = ()
+    keeps_judges: bool = False
 
 
 def fit_intercept(batch: Batch) -> float:

@@ -20,6 +20,9 @@ from ensemble_pipeline.learners.online import OnlineLogistic
 from ensemble_pipeline.learners.trees import TreeSettings, grow, tree_seconds
 from ensemble_pipeline.stored import stored_as
 
+_MOST_RUNS = 64
+_FEWEST_IN_A_RUN = 32
+
 
 class LeafSettings(TreeSettings):
     rounds: int = Field(30, ge=1)
@@ -45,13 +48,16 @@ def _with_weights(forest: Forest, linear: Linear) -> Forest:
 
 def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
     batch = join_batches(batches)
-    # Halves in row order, since neighbouring rows are the likeliest to be near copies.
+    # Halves of alternate runs: neighbours, the likeliest near copies, stay together, and yet each
+    # half reaches over the whole of a sorted table.
     rank = np.empty(len(batch))
     for outcome in (0, 1):
         own = batch.label == outcome
         rank[own] = np.arange(own.sum()) / max(own.sum(), 1)
-    halves = [batch.take(np.flatnonzero(half)) for half in (rank < 0.5, rank >= 0.5)]
-    forests = []
+    runs = 2 * np.clip(len(batch) // _FEWEST_IN_A_RUN // 2, 1, _MOST_RUNS // 2)
+    odd = (rank * runs).astype(int) % 2 == 1
+    halves = [batch.take(np.flatnonzero(half)) for half in (~odd, odd)]
+    forests, part_logits = [], []
     for first, second in (halves, halves[::-1]) if len(halves[1]) else [(batch, batch)]:
         forest = grow(first, job, settings)
         validation = None if job.validation is None else _as_leaves(forest, job.validation)
@@ -61,9 +67,12 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
         )
         assert isinstance(fitted.model, Linear)
         forests.append(_with_weights(forest, fitted.model))
-    penalty = fitted.settled.get("penalty", settings.leaf_penalty)
+        if fitted.part_logits is not None:
+            part_logits.append(fitted.part_logits)
     return Fitted(
-        merge_forests(forests, [1 / len(forests)] * len(forests)), {"leaf_penalty": penalty}
+        merge_forests(forests, [1 / len(forests)] * len(forests)),
+        {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)},
+        np.mean(part_logits, axis=0) if part_logits else None,
     )
 
 
@@ -102,4 +111,5 @@ LEAVES = Learner(
     seconds=lambda settings, rows, width: tree_seconds(settings, rows, width) + 1e-5 * rows,
     streaming=Streaming(start_leaves, lambda *_: 1, opening_rows=1_000_000, spends=True),
     imports=("xgboost",),
+    keeps_judges=True,
 )

@@ -1,6 +1,7 @@
 """Logistic regression: solved exactly in memory, and streamed on a large table."""
 
 from collections.abc import Iterable
+from copy import copy
 
 from pydantic import Field
 
@@ -8,11 +9,13 @@ from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming
 from ensemble_pipeline.learners.linear import merge_linear
 from ensemble_pipeline.learners.online import start_online
+from ensemble_pipeline.learners.stopping import Judges
 from ensemble_pipeline.stored import Settings
 
 _PENALTIES = (10000, 3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
 _FIRST = _PENALTIES.index(100)
 _PENALTY_WITHOUT_VALIDATION = 10
+_SEARCH_TOLERANCE = 3e-4
 
 
 class LogisticSettings(Settings):
@@ -31,24 +34,20 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
     solver = Solver(batch)
     if settings.penalty or job.validation is None:
         return Fitted(solver.solve(settings.penalty or _PENALTY_WITHOUT_VALIDATION, job))
-    models, losses = {}, {}
-
-    def attempt(step: int) -> None:
-        assert job.validation is not None
-        models[step] = solver.solve(_PENALTIES[step], job, tolerance=3e-4)
-        losses[step] = job.loss_of(models[step].predict(job.validation.inputs))
-
-    attempt(best := _FIRST + (len(batch) < 10_000))
-    for direction in (1, -1):
-        while (
-            0 <= (step := best + direction) < len(_PENALTIES)
-            and step not in losses
-            and not job.out_of_time
-        ):
-            attempt(step)
-            if losses[step] < losses[best]:
-                best = step
-    return Fitted(models[best], {"penalty": _PENALTIES[best]})
+    judges, inputs, models = Judges(job), job.validation.inputs, {}
+    first = _FIRST + (len(batch) < 10_000)
+    models[first] = solver.solve(_PENALTIES[first], job, _SEARCH_TOLERANCE)
+    judges.see(first, models[first].predict(inputs))
+    for steps in (range(first + 1, len(_PENALTIES)), range(first - 1, -1, -1)):
+        # Both walks set out from the first solution, so neither depends on how far the other went.
+        walker = copy(solver)
+        judges.watching = judges.steps == first
+        for step in steps:
+            if job.out_of_time or not judges.watching.any():
+                break
+            models[step] = walker.solve(_PENALTIES[step], job, _SEARCH_TOLERANCE)
+            judges.watching = judges.see(step, models[step].predict(inputs))
+    return Fitted(models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, judges.part_logits)
 
 
 LOGISTIC = Learner(
@@ -59,6 +58,7 @@ LOGISTIC = Learner(
     sparse=True,
     most_buckets=2**22,
     stops_early=lambda settings: settings.penalty is None,
+    keeps_judges=True,
     merge=merge_linear,
     seconds=lambda _, rows, width: 0.2 + rows * (2e-5 + 2e-7 * width),
     streaming=Streaming(

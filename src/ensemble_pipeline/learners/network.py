@@ -17,6 +17,7 @@ from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
 from ensemble_pipeline.learners.layers import CURVE_WIDTH, Network, Tape
 from ensemble_pipeline.learners.online import DAMPING, merge_tables
+from ensemble_pipeline.learners.stopping import Judges
 from ensemble_pipeline.stored import Settings, stored_as
 
 _F = np.float32
@@ -184,22 +185,30 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
     checks = None if settings.epochs else job.validation
     epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else _MOST_EPOCHS)
     between = int(np.clip(per_epoch // 2, *_STEPS_BETWEEN_CHECKS))
-    best, best_step, least = fit.model(), 1, np.inf
 
     def steps() -> Iterator[None]:
         while True:
             yield from fit.steps(batch, places, rng.permutation(len(batch)))
 
+    def at_the_end() -> bool:
+        return fit.step >= epochs * per_epoch or job.out_of_time
+
+    if checks is None:
+        for _ in steps():
+            if at_the_end():
+                break
+        return Fitted(fit.model(), {"epochs": fit.step / per_epoch})
+    judges, best = Judges(job), fit.model()
     for _ in steps():
-        last = fit.step >= epochs * per_epoch or job.out_of_time
-        if last or (checks is not None and fit.step % between == 0):
+        last = at_the_end()
+        if last or fit.step % between == 0:
             model = fit.model()
-            loss = -np.inf if checks is None else job.loss_of(model.predict(checks.inputs))
-            if loss < least - 1e-5:
-                best, best_step, least = model, fit.step, loss
-        if last or (least < np.inf and fit.step - best_step > max(3 * between, best_step / 4)):
+            if judges.see(fit.step, model.predict(checks.inputs), margin=1e-5)[-1]:
+                best = model
+        judges.watching &= fit.step - judges.steps <= np.maximum(3 * between, judges.steps / 4)
+        if last or not judges.watching.any():
             break
-    return Fitted(best, {"epochs": best_step / per_epoch})
+    return Fitted(best, {"epochs": max(judges.chosen, 1) / per_epoch}, judges.part_logits)
 
 
 def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:
@@ -219,6 +228,7 @@ NETWORK = Learner(
     sparse=True,
     most_buckets=2**20,
     stops_early=lambda settings: settings.epochs is None,
+    keeps_judges=True,
     seconds=network_seconds,
     streaming=Streaming(
         start_network,

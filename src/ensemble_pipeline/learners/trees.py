@@ -8,11 +8,14 @@ from pydantic import Field
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, fit_intercept
 from ensemble_pipeline.learners.forest import Forest, from_xgboost, merge_forests
+from ensemble_pipeline.learners.stopping import Judges
 from ensemble_pipeline.stored import Settings
 
 _ROUNDS_WITHOUT_VALIDATION = 300
 _MOST_ROUNDS = 3000
 _CHECK_EVERY = 5
+# A gain must be worth the trees that it adds to the model.
+_PRICE_OF_A_TREE = 2e-7
 
 
 class TreeSettings(Settings):
@@ -28,7 +31,8 @@ class TreeSettings(Settings):
     bins: int = Field(256, ge=2)
 
 
-def grow(batch: Batch, job: Job, settings: TreeSettings) -> Forest:
+def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None = None) -> Forest:
+    """`judges` choose the number of trees, by the job's validation rows."""
     import xgboost  # Scoring does without it.
 
     intercept = fit_intercept(batch)
@@ -51,31 +55,29 @@ def grow(batch: Batch, job: Job, settings: TreeSettings) -> Forest:
         "verbosity": 0,
     }
     checks = None
-    if job.validation is not None and not settings.rounds:
+    if judges and job.validation is not None:
         margin = np.full(len(job.validation), intercept)
         checks = xgboost.DMatrix(job.validation.inputs.numbers, base_margin=margin, nthread=1)
     booster = xgboost.Booster(parameters, [rows] if checks is None else [rows, checks])
     most = settings.rounds or (_ROUNDS_WITHOUT_VALIDATION if checks is None else _MOST_ROUNDS)
-    best, least = 1, np.inf
     for grown in range(1, most + 1):
         booster.update(rows, grown - 1)
-        if checks is None:
-            best = grown
-        elif grown == 1 or grown % _CHECK_EVERY == 0:
-            # A gain must be worth the trees that it adds to the model.
-            loss = job.loss_of(booster.predict(checks, output_margin=True))
-            if loss < least - 2e-7 * (grown - best):
-                best, least = grown, loss
-            elif grown - best >= max(2 / settings.rate, best / 10):
+        if judges and checks is not None and (grown == 1 or grown % _CHECK_EVERY == 0):
+            logits = booster.predict(checks, output_margin=True)
+            judges.see(grown, logits, margin=_PRICE_OF_A_TREE * (grown - judges.steps))
+            patience = np.maximum(2 / settings.rate, judges.steps / 10)
+            judges.watching &= grown - judges.steps < patience
+            if not judges.watching.any():
                 break
         if job.out_of_time:
             break
-    return from_xgboost(booster[:best].save_raw("json"), intercept)
+    return from_xgboost(booster[: judges.chosen if judges else grown].save_raw("json"), intercept)
 
 
 def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
-    forest = grow(join_batches(batches), job, settings)
-    return Fitted(forest, {"rounds": len(forest.trees)})
+    judges = None if settings.rounds or job.validation is None else Judges(job)
+    forest = grow(join_batches(batches), job, settings, judges)
+    return Fitted(forest, {"rounds": len(forest.trees)}, judges.part_logits if judges else None)
 
 
 def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:
@@ -93,4 +95,5 @@ XGBOOST = Learner(
     merge=merge_forests,
     seconds=tree_seconds,
     imports=("xgboost",),
+    keeps_judges=True,
 )

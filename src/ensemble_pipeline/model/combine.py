@@ -8,12 +8,16 @@ from scipy.optimize import nnls
 
 from ensemble_pipeline.arrays import Floats, Integers, Mask, sigmoid
 from ensemble_pipeline.metrics import Metric, loss
+from ensemble_pipeline.model.calibration import calibrate
 from ensemble_pipeline.stored import stored_as
 
 _PRICE = 3e-4
 _GREEDY_STEPS = 20
 _GREEDY_ROWS = 40_000
 _RIDGE = 8
+# On more rows, the choice among three methods flatters the log loss by some 0.0001 at most.
+_NESTED_ROWS = 5000
+_INNER_BLOCKS = 3
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,10 @@ _METHODS: dict[str, Callable[[Evidence], Weights]] = {
 @stored_as("Combination")
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """`held_out` has each row's logit by weights that never saw it. `losses` compares methods."""
+    """The members' weights, and how they were found.
+
+    `held_out` has each row's logit by weights that never saw it. `losses` compares methods.
+    """
 
     method: str
     weights: Floats
@@ -125,21 +132,59 @@ class Combination:
     losses: dict[str, float]
 
 
+def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
+    if not evidence.weight.sum():
+        return average(evidence)
+    weights, intercept = _METHODS[method](evidence)
+    if forward:
+        # The slope and the level of one period say little about the next. And log loss is convex,
+        # so a weighted mean of the members is never worse than all of them.
+        return (weights / weights.sum(), 0) if weights.any() else average(evidence)
+    if method == "average" and evidence.metric == "logloss":
+        return weights, intercept
+    slope, shift = calibrate(weights @ evidence.logits + intercept, evidence.label, evidence.weight)
+    return slope * weights, slope * intercept + shift
+
+
+def _known_to(block: int, blocks: Integers, forward: bool) -> Mask:
+    return blocks < block if forward else blocks != block
+
+
 def _out_of_fold(method: str, evidence: Evidence, blocks: Integers, forward: bool) -> Floats:
     logits = np.empty(len(blocks))
     for block in np.unique(blocks):
-        known = evidence.where(blocks < block if forward else blocks != block)
-        weights, intercept = _METHODS[method if known.weight.sum() else "average"](known)
+        known = evidence.where(_known_to(block, blocks, forward))
+        weights, intercept = _weights(method, known, forward)
         logits[blocks == block] = weights @ evidence.logits[:, blocks == block] + intercept
     return logits
 
 
+def _chosen_by_others(
+    held_out: dict[str, Floats], evidence: Evidence, blocks: Integers, forward: bool
+) -> Floats:
+    """Each block's logits by the method that wins without it."""
+    logits = next(iter(held_out.values())).copy()
+    for block in np.unique(blocks):
+        rows = _known_to(block, blocks, forward)
+        if not rows.any():
+            continue
+        known = evidence.where(rows)
+        distinct, inner = np.unique(blocks[rows], return_inverse=True)
+        inner = inner * _INNER_BLOCKS // len(distinct)
+        losses = {own: known.loss(_out_of_fold(own, known, inner, forward)) for own in held_out}
+        logits[blocks == block] = held_out[min(losses, key=losses.__getitem__)][blocks == block]
+    return logits
+
+
 def combine(choice: str, evidence: Evidence, blocks: Integers, *, forward: bool) -> Combination:
-    """With `forward`, a block is judged by weights from earlier blocks only."""
+    """With `forward`, a block is judged by weights from earlier blocks only, which sum to 1."""
     methods = ["stack", "greedy selection", "best member"] if choice == "best" else [choice]
     if len(evidence.logits) == 1 and choice == "best":
         methods = ["best member"]
     held_out = {method: _out_of_fold(method, evidence, blocks, forward) for method in methods}
     losses = {method: evidence.loss(logits) for method, logits in held_out.items()}
-    method = min(losses, key=lambda name: losses[name])
-    return Combination(method, *_METHODS[method](evidence), held_out[method], losses)
+    method = min(losses, key=losses.__getitem__)
+    logits = held_out[method]
+    if len(methods) > 1 and len(blocks) <= _NESTED_ROWS:
+        logits = _chosen_by_others(held_out, evidence, blocks, forward)
+    return Combination(method, *_weights(method, evidence, forward), logits, losses)

@@ -1,4 +1,4 @@
-"""Paired 95% intervals for the difference between two models, by resampling whole groups."""
+"""Whether one model is really better than another, with whole groups as the units of chance."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from ensemble_pipeline.schema.hashing import uniform
 
 _RESAMPLES = 1000
 _MOST_UNITS = 1000
+_STANDARD_ERRORS = 1.645
+_LIKELIHOOD_RATIO = 20
 
 
 def _contributions(metric: Metric, logits: Floats, label: Floats, weight: Floats) -> Floats:
@@ -27,7 +29,7 @@ def _contributions(metric: Metric, logits: Floats, label: Floats, weight: Floats
 def paired_intervals(
     metric: Metric, members: Floats, reference: Floats, label: Floats, weight: Floats, group: Keys
 ) -> Floats:
-    """For each member: its metric less the reference's, and the two ends of the interval."""
+    """For each member: its metric less the reference's, and the two ends of a paired 95% interval."""
     # Groups are dealt whole into a bounded number of units, which are then resampled.
     _, unit = np.unique((uniform(group, "units") * _MOST_UNITS).astype(int), return_inverse=True)
     count = unit.max() + 1
@@ -38,3 +40,19 @@ def paired_intervals(
         sums = np.bincount(unit, weight * (_contributions(metric, logits, label, weight) - base))
         rows.append([sums.sum() / weight.sum(), *np.quantile(draws @ sums / sizes, [0.025, 0.975])])
     return np.array(rows)
+
+
+def beats_base_rate(logits: Floats, label: Floats, weight: Floats, group: Keys) -> bool:
+    """Whether the log loss is below the base rate's by more than chance gives one time in twenty.
+
+    Two tests must agree. The standard error allows for groups and weights, but misleads on few rows
+    or a rare class. The likelihood ratio holds on any number of rows, by Markov's inequality.
+    """
+    rate = np.clip(np.average(label, weights=weight), 1e-12, 1 - 1e-12)
+    base = np.full(len(label), np.log(rate / (1 - rate)))
+    gains = row_losses(base, label) - row_losses(logits, label)
+    gain = np.average(gains, weights=weight)
+    _, unit = np.unique(group, return_inverse=True)
+    error = np.linalg.norm(np.bincount(unit, weight * (gains - gain))) / weight.sum()
+    effective_rows = weight.sum() ** 2 / (weight @ weight)
+    return bool(gain > max(_STANDARD_ERRORS * error, np.log(_LIKELIHOOD_RATIO) / effective_rows))

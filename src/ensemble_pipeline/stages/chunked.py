@@ -7,17 +7,15 @@ from functools import partial
 import numpy as np
 
 from ensemble_pipeline.inputs import Batch, Inputs, join_batches
-from ensemble_pipeline.learners.contract import Model
-from ensemble_pipeline.metrics import loss
+from ensemble_pipeline.learners.contract import Fitted, Model
 from ensemble_pipeline.schema.frame import Frame, Rows, join_rows
-from ensemble_pipeline.stages.fit import Fit, Outcome
+from ensemble_pipeline.stages.fit import Fit, Outcome, Scores
 from ensemble_pipeline.structures.chunks import Grower, passes_over_rows
 from ensemble_pipeline.structures.language import Structure, parse
 from ensemble_pipeline.structures.terms import Term, merge_terms
 from ensemble_pipeline.table.runner import Runner, run_one
 
 _CELLS_PER_TASK = 20_000_000
-_STRENGTHS = np.linspace(0, 1, 11)
 
 
 class _Root:
@@ -55,23 +53,32 @@ def grower_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> G
 
 def _outcome(fit: Fit, grower: Grower, terms: list[Term], root: Model | None = None) -> Outcome:
     hurried = time.time() > fit.deadline
-    terms = merge_terms(terms, fit.learner, keep=root)
-    return Outcome(tuple(terms), fit.score(terms), grower.settled, hurried=hurried)
+    merged = merge_terms(terms, fit.learner, keep=root)
+    scores = fit.score(terms, grower.validated, merged)
+    return Outcome(tuple(merged), scores, grower.settled, hurried=hurried)
 
 
-def _fit_root(fit: Fit) -> tuple[Model, dict[str, object]]:
+def _fit_root(fit: Fit) -> Fitted:
     grower = grower_in_memory(fit, 1)
-    return grower.fit(grower.everything()), grower.settled
+    model = grower.fit(grower.everything())
+    return grower.validated[0] if grower.validated else Fitted(model, grower.settled)
 
 
 def fit_piece(
-    fit: Fit, root: Model | None, pieces: int, task: tuple[int, float], most_rows: int | None = None
+    fit: Fit,
+    fitted_root: Fitted | None,
+    pieces: int,
+    task: tuple[int, float],
+    most_rows: int | None = None,
 ) -> Outcome:
     """Fit every `pieces`-th chunk of the top level, with all that lies below it."""
     (piece, deadline), structure = task, parse(fit.planned.structure)
     fit = replace(fit, deadline=deadline)
+    root = fitted_root.model if fitted_root else None
     passes = passes_over_rows(structure, fit.planned.axes) - (root is not None)
     grower = grower_in_memory(fit, passes / pieces, most_rows)
+    if fitted_root and fitted_root.part_logits is not None:
+        grower.validated.append(fitted_root)
     terms = list(
         grower.grow(grower.everything(), (structure,), root, lambda i: i % pieces == piece)
     )
@@ -107,30 +114,6 @@ def _fit_shards(fit: Fit, tasks: int, task: tuple[int, float]) -> Outcome | None
     return _outcome(fit, grower, list(grower.grow(everything, (replace(structure, count=shards),))))
 
 
-def _strength(fit: Fit, logits: np.ndarray) -> float:
-    """Walk from the level above toward the chunks, and stop where validation is best."""
-    rows = fit.folds.held_out(fit.fold)
-    assert rows is not None
-    losses = [
-        loss(fit.metric, logits[0] + s * logits[1], rows.label, rows.weight) for s in _STRENGTHS
-    ]
-    return float(_STRENGTHS[np.argmin(losses)])
-
-
-def with_strength(fit: Fit, outcome: Outcome, runner: Runner | None) -> Outcome:
-    if not any(term.pooled for term in outcome.terms):
-        return outcome
-    choose = partial(_strength, fit, outcome.logits)
-    strength = (
-        fit.earlier.strength if fit.earlier else run_one(runner, choose) if runner else choose()
-    )
-    terms = (
-        replace(t, weight=t.weight * strength, pooled=False) if t.pooled else t
-        for t in outcome.terms
-    )
-    return replace(outcome, terms=tuple(term for term in terms if term.weight), strength=strength)
-
-
 def _deadlines(tasks: int, at_once: int, deadline: float) -> list[tuple[int, float]]:
     """Tasks that wait their turn must not find the time spent."""
     now, waves = time.time(), -(-tasks // at_once)
@@ -152,10 +135,10 @@ def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
             1 + passes * examples.training_rows * len(examples.space.features) // _CELLS_PER_TASK,
         )
     )
-    root, settled = None, dict[str, object]()
+    root = None
     if structure.column is not None and pieces > 1:
         now = time.time()
-        root, settled = run_one(
+        root = run_one(
             runner, partial(_fit_root, replace(fit, deadline=now + (fit.deadline - now) / passes))
         )
     at_once = max(1, runner.slots // len(fit.folds.numbers))
@@ -163,11 +146,11 @@ def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
         partial(fit_piece, fit, root, pieces), _deadlines(pieces, at_once, fit.deadline)
     )
     terms = [
-        replace(t, model=root) if root and isinstance(t.model, _Root) else t
+        replace(t, model=root.model) if root and isinstance(t.model, _Root) else t
         for outcome in outcomes
         for t in outcome.terms
     ]
-    return _joined(fit, outcomes, terms, settled)
+    return _joined(fit, outcomes, terms, dict(root.settled) if root else {})
 
 
 def _joined(
@@ -177,11 +160,16 @@ def _joined(
     settled: dict[str, object],
     seen: float = 1,
 ) -> Outcome:
+    scores = Scores(
+        np.sum([outcome.scores.plain for outcome in outcomes], axis=0) / seen,
+        np.sum([outcome.scores.pooled for outcome in outcomes], axis=0) / seen,
+        np.sum([outcome.scores.by_judge for outcome in outcomes], axis=0) / seen,
+    )
     return Outcome(
         tuple(
             merge_terms([replace(term, weight=term.weight / seen) for term in terms], fit.learner)
         ),
-        np.sum([outcome.logits for outcome in outcomes], axis=0) / seen,
+        scores,
         settled or outcomes[0].settled,
         hurried=any(outcome.hurried for outcome in outcomes),
         rows_seen=seen,
@@ -206,4 +194,4 @@ def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
 
 def fit_in_chunks(fit: Fit, runner: Runner) -> Outcome:
     route = _in_shards if fit.planned.route == "shards" else _in_memory
-    return with_strength(fit, route(fit, runner, parse(fit.planned.structure)), runner)
+    return route(fit, runner, parse(fit.planned.structure))

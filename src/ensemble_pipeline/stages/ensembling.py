@@ -8,6 +8,7 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers, Keys
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.linear import make_linear
 from ensemble_pipeline.model.combine import Combination, Evidence, combine
 from ensemble_pipeline.model.ensemble import Ensemble, FoldModel, Member
 from ensemble_pipeline.schema.cells import as_text
@@ -49,7 +50,7 @@ def _gather(plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
     for own, member in zip(logits, files.values(), strict=True):
         for number, file in enumerate(member[: folds.split.count]):
             outcome: Outcome = load(file)
-            own[fold == number] = outcome.logits[0] + outcome.strength * outcome.logits[1]
+            own[fold == number] = outcome.scores.plain
     typed: dict[str, list[str | None]] = {
         role: [] for role in (schema.id, schema.group, schema.time) if role
     }
@@ -100,9 +101,13 @@ def _bag(
         _, terms = alike.setdefault(encoder.targets or dumps(encoder), (encoder, []))
         terms += [replace(term, weight=term.weight / len(outcomes)) for term in outcome.terms]
     learner = LEARNERS[planned.model.learner]
-    return tuple(
+    bag = [
         FoldModel(encoder, tuple(merge_terms(terms, learner))) for encoder, terms in alike.values()
-    )
+    ]
+    if intercept := float(np.mean([outcome.finish.intercept for outcome in outcomes])):
+        constant = make_linear(intercept, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
+        bag[0] = replace(bag[0], terms=(*bag[0].terms, Term(constant)))
+    return tuple(bag)
 
 
 def assemble(plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination) -> Ensemble:

@@ -8,7 +8,7 @@ from ensemble_pipeline.errors import quote
 from ensemble_pipeline.features.encoding import choose_features
 from ensemble_pipeline.metrics import Metric, Tally, tally
 from ensemble_pipeline.model.combine import Combination
-from ensemble_pipeline.model.intervals import paired_intervals
+from ensemble_pipeline.model.intervals import beats_base_rate, paired_intervals
 from ensemble_pipeline.recipes.recipe import ENSEMBLE, Recipe
 from ensemble_pipeline.stages.describing import Description
 from ensemble_pipeline.stages.ensembling import OutOfFold
@@ -152,7 +152,9 @@ def _leaderboard(
             **dict(zip(("gap", "gap_low", "gap_high"), gaps[at].tolist(), strict=True)),
         }
         if planned.named_axes and planned.model.pooling:
-            figures["pooling_strength"] = float(np.mean([outcome.strength for outcome in outcomes]))
+            figures["pooling_strength"] = float(
+                np.mean([outcome.finish.strength for outcome in outcomes])
+            )
         fitted.append(entry(planned, _status(outcomes, figures["weight"]), figures))
     fitted.sort(key=lambda own: own.figures[f"validation_{metric}"], reverse=metric == "auc")
     chunks = sum(own.chunk_count for own in fitted if own.figures["weight"])
@@ -192,11 +194,13 @@ def _subsets(plan: Plan) -> dict[str, dict[str, int]]:
     return subsets
 
 
-def _doubts(validation: Tally, rows: int, test: Assessment) -> list[str]:
+def _doubts(
+    validation: Tally, held_out: OutOfFold, logits: np.ndarray, test: Assessment
+) -> list[str]:
     doubts = [
         f"In the test rows, {quote(shift.column)} {shift.description}." for shift in test.shifts
     ]
-    if validation.base_logloss - validation.logloss < 3 / rows:
+    if not beats_base_rate(logits, held_out.label, held_out.weight, held_out.group):
         doubts.append("The model is no better than always predicting the base rate.")
     if test.tallies and validation.auc - test.tallies[ENSEMBLE].auc > 0.03 + 1 / test.rows**0.5:
         doubts.append(
@@ -239,6 +243,6 @@ def evaluate(
         },
         warnings=(
             *leak_warnings(description),
-            *_doubts(tallies[ENSEMBLE], len(held_out.label), test),
+            *_doubts(tallies[ENSEMBLE], held_out, combination.held_out, test),
         ),
     )

@@ -12,16 +12,17 @@ from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_enco
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import Job, Learner
+from ensemble_pipeline.learners.contract import PARTS, Fitted, Job, Learner
+from ensemble_pipeline.learners.stopping import JUDGES
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.recipes.recipe import SubModel
-from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.schema.frame import Rows, evenly
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stages.fold_features import FoldChoices
 from ensemble_pipeline.stages.planning import Planned
 from ensemble_pipeline.stages.splitting import Folds
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.structures.terms import Term, score_terms
+from ensemble_pipeline.structures.terms import Selector, Term, score_terms
 from ensemble_pipeline.table.work import fingerprint
 
 _STOPPING_ROWS = 50_000
@@ -34,19 +35,42 @@ def encoder_for(model: SubModel, space: Space, features: FoldFeatures) -> Encode
     )
 
 
+@stored_as("Scores")
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The held-out rows' logits, from the plain terms and from the pooled ones.
+
+    In `plain`, each row's logit is from stopping points that the row had no say in. `by_judge` has
+    the plain logits of the rows that stop fits, at the stopping points of each judge.
+    """
+
+    plain: Floats = field(default_factory=lambda: np.zeros(0))
+    pooled: Floats = field(default_factory=lambda: np.zeros(0))
+    by_judge: Floats = field(default_factory=lambda: np.zeros((JUDGES, 0)))
+
+
+@stored_as("Finish")
+@dataclass(frozen=True)
+class Finish:
+    """The strength of a fit's pooled terms, and the slope and intercept that calibrate its logit."""
+
+    strength: float = 1
+    slope: float = 1
+    intercept: float = 0
+
+
 @stored_as("Outcome")
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """What a fit, or one of its tasks, gives.
 
-    `logits` are those of the held-out rows: from the plain terms, and from the pooled ones.
     `rows_seen` is the share of the training rows that time allowed.
     """
 
     terms: tuple[Term, ...]
-    logits: Floats
+    scores: Scores
     settled: dict[str, Any] = field(default_factory=dict)
-    strength: float = 1
+    finish: Finish = Finish()
     hurried: bool = False
     rows_seen: float = 1
     span: tuple[float, float] = (0, 0)
@@ -112,24 +136,70 @@ class Fit:
     def positions(self, rows: Rows) -> dict[str, Integers]:
         return {name: axis.positions(rows.frame) for name, axis in self.planned.axes.items()}
 
-    def job(self, *, validated: bool = True) -> Job:
-        validation = self.held_out[0] if validated and self.held_out else None
-        if validation is not None and len(validation) > _STOPPING_ROWS:
-            validation = validation.take(
-                np.arange(0, len(validation), -(-len(validation) // _STOPPING_ROWS))
-            )
-        return Job(validation, self.deadline, self.seed, self.metric, self.encoder.buckets)
+    @cached_property
+    def _dealt(self) -> tuple[Integers, Integers]:
+        rows = self.folds.held_out(self.fold)
+        assert rows is not None
+        stopping, parts = evenly(len(rows), _STOPPING_ROWS), np.full(len(rows), PARTS)
+        parts[stopping] = self.folds.split.parts(rows, PARTS)[stopping]
+        return stopping, parts
 
-    def score(self, terms: Sequence[Term]) -> Floats:
+    @property
+    def stopping(self) -> Integers:
+        """The positions of the held-out rows that stop fits: all, unless they are very many."""
+        return self._dealt[0]
+
+    @property
+    def parts(self) -> Integers:
+        """Each held-out row's part, and so the judge who never sees it: the last, if it stops no fit."""
+        return self._dealt[1]
+
+    @cached_property
+    def _validation(self) -> Batch:
+        assert self.held_out is not None
+        batch = self.held_out[0]
+        return batch if len(batch) == len(self.stopping) else batch.take(self.stopping)
+
+    def job(self, *, validated: bool = True) -> Job:
+        job = Job(None, self.deadline, self.seed, self.metric, self.encoder.buckets)
+        if not validated or self.held_out is None:
+            return job
+        return replace(job, validation=self._validation, parts=self.parts[self.stopping])
+
+    def _changes(self, terms: Sequence[Term], validated: Sequence[Fitted]) -> Floats:
+        """For each judge, what its stopping points add to the logits of the rows that stop fits."""
+        assert self.held_out is not None
+        changes = np.zeros((JUDGES, len(self.stopping)))
+        positions = {name: own[self.stopping] for name, own in self.held_out[1].items()}
+        select = Selector(positions, len(self.stopping))
+        for fitted in validated:
+            assert fitted.part_logits is not None
+            change = fitted.part_logits - fitted.model.predict(self._validation.inputs)
+            for term in terms:
+                if term.model is fitted.model:
+                    rows = select(term.conditions)
+                    changes[:PARTS, rows] += term.weight * change[:, rows]
+        return changes
+
+    def score(
+        self, terms: Sequence[Term], validated: Sequence[Fitted] = (), merged: Sequence[Term] = ()
+    ) -> Scores:
+        """`validated` are the fits that the held-out rows stopped. `merged` is `terms`, made quicker."""
         if self.held_out is None:
-            return np.zeros((2, 0))
+            return Scores()
         batch, positions = self.held_out
-        return np.array(
-            [
-                score_terms((t for t in terms if t.pooled == pooled), batch.inputs, positions)
-                for pooled in (False, True)
-            ]
+        plain, pooled = (
+            score_terms((t for t in merged or terms if t.pooled == kind), batch.inputs, positions)
+            for kind in (False, True)
         )
+        by_judge = plain[self.stopping] + self._changes(terms, validated)
+        return self.scores_of(plain, pooled, by_judge)
+
+    def scores_of(self, plain: Floats, pooled: Floats, by_judge: Floats) -> Scores:
+        """From the saved model's logits, and those at each judge's stopping points."""
+        plain = plain.copy()
+        plain[self.stopping] = by_judge[self.parts[self.stopping], np.arange(len(self.stopping))]
+        return Scores(plain, pooled, by_judge)
 
 
 def _batch(inputs: Inputs, rows: Rows, offset: float) -> Batch:

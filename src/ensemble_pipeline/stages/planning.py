@@ -6,6 +6,7 @@ from typing import Literal
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.stopping import FITS_BY_HALVES
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import seconds_per_fit, width_of
 from ensemble_pipeline.stages.fold_features import FoldChoices
@@ -94,6 +95,13 @@ def plan_model(
         * passes_over_rows(structure, axes)
         * seconds_per_fit(model, recipe, space, rows)
     )
+    learner = LEARNERS[model.learner]
+    if (
+        route != "stream"
+        and not learner.keeps_judges
+        and learner.stops_early(model.learner_settings())
+    ):
+        seconds *= FITS_BY_HALVES
     cut = None if width_of(model, recipe, space) else "cut: the table has no such columns"
     return Planned(name, model, route, str(structure), named, chunks, shard_rows, seconds, cut)
 

@@ -20,8 +20,9 @@ from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.model.intervals import paired_intervals
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import resolve
-from ensemble_pipeline.stages.chunked import fit_piece, with_strength
+from ensemble_pipeline.stages.chunked import fit_piece
 from ensemble_pipeline.stages.designing import design
+from ensemble_pipeline.stages.finishing import finish
 from ensemble_pipeline.stages.fit import Fit
 from ensemble_pipeline.stages.fold_features import FoldChoices
 from ensemble_pipeline.stages.planning import Planned, plan_model
@@ -109,8 +110,8 @@ def _try(
             fit = Fit(
                 folds, planned, fold, FoldChoices(FoldFeatures(subsets=chosen)), metric, math.inf
             )
-            outcome = with_strength(fit, fit_piece(fit, None, 1, (0, math.inf), rows), None)
-            logits.append(outcome.logits[0] + outcome.strength * outcome.logits[1])
+            outcome = finish(fit, fit_piece(fit, None, 1, (0, math.inf), rows), None)
+            logits.append(outcome.scores.plain)
         held_out = folds.held_out(fold)
         assert held_out is not None
         scored.append(

@@ -1,18 +1,18 @@
 """Fit a large table in rounds: replicas learn from their own blocks, then merge in a fixed order."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Stream
-from ensemble_pipeline.metrics import loss
+from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.reading import storage
-from ensemble_pipeline.stages.fit import Fit, Outcome
+from ensemble_pipeline.stages.fit import Fit, Outcome, Scores
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Span
 from ensemble_pipeline.table.runner import Runner, run_one, share_out
@@ -72,9 +72,12 @@ def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix])
 
 @dataclass(frozen=True)
 class _Merged:
+    """A merged state. At the end of a pass it also has its terms, its scores and the judges' losses."""
+
     file: str
-    loss: float = math.nan
-    model_file: str = ""
+    terms_file: str = ""
+    scores_file: str = ""
+    losses: Floats | None = None
 
 
 def _merge(fit: Fit, base: str, replicas: list[str], folder: str, judge: bool) -> _Merged:
@@ -83,13 +86,28 @@ def _merge(fit: Fit, base: str, replicas: list[str], folder: str, judge: bool) -
     if not judge:
         return _Merged(save(folder, state))
     terms = (Term(state.model()),)
-    outcome, held_out = Outcome(terms, fit.score(terms)), fit.held_out
-    judged = (
-        loss(fit.metric, outcome.logits[0], held_out[0].label, held_out[0].weight)
-        if held_out
-        else math.nan
-    )
-    return _Merged(save(folder, state), judged, save(folder, outcome))
+    scores = fit.score(terms)
+    losses = judges_losses(fit.job(), scores.by_judge[-1]) if fit.held_out else None
+    return _Merged(save(folder, state), save(folder, terms), save(folder, scores), losses)
+
+
+def _best_passes(results: list[_Merged]) -> Integers:
+    """The pass that each judge finds best before its patience runs out. A refit takes the last."""
+    losses = np.array([result.losses for result in results if result.losses is not None])
+    if not len(losses):
+        return np.full(JUDGES, len(results) - 1)
+    best = np.zeros(JUDGES, np.int64)
+    for number, own in enumerate(losses):
+        better = own < losses[best, np.arange(JUDGES)]
+        best[better & (number - best <= _PATIENCE)] = number
+    return best
+
+
+def _scores_at(fit: Fit, files: list[str]) -> Scores:
+    """From the scores of the pass that each judge chose."""
+    each: list[Scores] = [load(file) for file in files]
+    by_judge = np.array([scores.by_judge[-1] for scores in each])
+    return fit.scores_of(each[-1].plain, each[-1].pooled, by_judge)
 
 
 def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
@@ -138,15 +156,12 @@ def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
             if late:
                 break
         results.append(state)
-        best = (
-            len(results) - 1
-            if math.isnan(state.loss)
-            else int(np.argmin([r.loss for r in results]))
-        )
-        if late or len(results) - best > _PATIENCE:
+        best = _best_passes(results)
+        if late or len(results) - best.max() > _PATIENCE:
             break
-    outcome: Outcome = load(results[best].model_file)
+    chosen = [results[number].scores_file for number in best]
+    agreed = len(set(chosen)) == 1
+    scores = load(chosen[0]) if agreed else run_one(runner, partial(_scores_at, fit, chosen))
+    terms, settled = load(results[best[-1]].terms_file), {"passes": int(best[-1]) + 1}
     storage.remove(folder)
-    return replace(
-        outcome, settled={"passes": best + 1}, hurried=late, rows_seen=min(1, seen / len(mixes))
-    )
+    return Outcome(terms, scores, settled, hurried=late, rows_seen=min(1, seen / len(mixes)))

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.stages.chunked import fit_in_chunks
-from ensemble_pipeline.stages.fit import Fit, Outcome
+from ensemble_pipeline.stages.finishing import finish
+from ensemble_pipeline.stages.fit import Fit, Outcome, Scores
 from ensemble_pipeline.stages.planning import NO_TIME, USEFUL_SHARE, Plan, Planned
 from ensemble_pipeline.stages.streamed import fit_in_rounds
 from ensemble_pipeline.stages.workbench import Workbench
@@ -109,6 +110,7 @@ def _run_fit(bench: Workbench, fit: Fit) -> str:
             outcome = fit_in_rounds(fit, bench.runner, f"{folder}/rounds")
         else:
             outcome = fit_in_chunks(fit, bench.runner)
+        outcome = finish(fit, outcome, bench.runner)
         return save(folder, replace(outcome, span=(started, time.time())))
 
     return bench.work.once("fit", inputs, compute)
@@ -143,7 +145,7 @@ def fit_learner(
         fit = Fit(folds, planned, fold, plan.choices[fold], bench.options.metric, first)
         files = [_run_fit(bench, fit)]
         if refits:
-            last: Outcome = replace(load(files[0]), terms=())
+            last: Outcome = replace(load(files[0]), terms=(), scores=Scores())
             deadline = schedule.deadline(planned, fold + 1) or deadline
             files.append(
                 _run_fit(

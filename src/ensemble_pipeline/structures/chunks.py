@@ -11,7 +11,8 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.features.folds import Split
 from ensemble_pipeline.inputs import Batch
-from ensemble_pipeline.learners.contract import Job, Learner, Model
+from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Model
+from ensemble_pipeline.learners.stopping import fit_by_halves
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import Settings
@@ -20,6 +21,8 @@ from ensemble_pipeline.structures.language import Structure
 from ensemble_pipeline.structures.terms import Condition, Selector, Term
 
 _FEWEST_OF_A_CLASS = 2
+# Of a chunk's time, the share for finding where to stop. The rest is for the fit on all its rows.
+_TRIAL_SHARE = 0.45
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Grower:
 
     `rows` gives the roles of `batch`. `settled` overrides the settings of a chunk that has no
     validation rows. `rows_left` is roughly how many rows are still to be fitted, and shares out time.
+    `validated` gathers the fits that the job's validation rows stopped.
     """
 
     learner: Learner
@@ -56,6 +60,7 @@ class Grower:
     fewest_rows: int
     rows_left: float = 0
     settled: dict[str, Any] = field(default_factory=dict)
+    validated: list[Fitted] = field(default_factory=list)
 
     def everything(self, weight: float = 1, path: tuple[int, ...] = ()) -> Chunk:
         return Chunk(np.arange(len(self.batch)), weight, path=path)
@@ -67,8 +72,27 @@ class Grower:
             and min(positives, len(members) - positives) >= _FEWEST_OF_A_CLASS
         )
 
+    def _settle_within(self, batch: Batch, members: Integers, job: Job) -> Mapping[str, Any]:
+        """Where to stop, by a trial on a chunk's own training rows."""
+        fits, stops = (members[own] for own in self.split.inner(self.rows.take(members)))
+        if not batch.weight[stops].sum() or len(set(batch.label[fits])) < 2:
+            return {}
+        now = time.time()
+        deadline = now + (job.deadline - now) * _TRIAL_SHARE
+        trial = replace(job, validation=batch.take(stops), deadline=deadline)
+        return self.learner.fit([batch.take(fits)], trial, self.settings).settled
+
+    def _fit_validated(self, batch: Batch, job: Job) -> Model:
+        if self.learner.keeps_judges:
+            fitted = self.learner.fit([batch], job, self.settings)
+        else:
+            fitted = fit_by_halves(self.learner, batch, job, self.settings)
+        self.validated.append(fitted)
+        self.settled = self.settled or dict(fitted.settled)
+        return fitted.model
+
     def fit(self, chunk: Chunk) -> Model:
-        members, job, settings = chunk.members, self.job, self.settings
+        members, job = chunk.members, self.job
         batch = (
             self.batch
             if chunk.anchor is None
@@ -79,22 +103,16 @@ class Grower:
         now = time.time()
         seed = int(np.random.SeedSequence([job.seed, *chunk.path]).generate_state(1)[0] >> 1)
         job = replace(job, seed=seed, deadline=now + (job.deadline - now) * min(1, 1.5 * share))
-        if not self.learner.stops_early(settings):
-            job = replace(job, validation=None)
-        elif chunk.conditions:
+        own = batch if len(members) == len(batch) else batch.take(members)
+        stops_early = self.learner.stops_early(self.settings)
+        if stops_early and not chunk.conditions and job.validation is not None:
+            return self._fit_validated(own, job)
+        job, settings = replace(job, validation=None, parts=None), self.settings
+        if stops_early:
             # Hundreds of chunks that each stopped on their own few held-out rows would overfit them.
-            fits, stops = self.split.inner(self.rows.take(members))
-            job = replace(job, validation=None)
-            if batch.weight[members[stops]].sum() > 0 and len(set(batch.label[members[fits]])) == 2:
-                job, members = replace(job, validation=batch.take(members[stops])), members[fits]
-        elif job.validation is None:
-            settings = settings.model_copy(update=self.settled)
-        fitted = self.learner.fit(
-            [batch if len(members) == len(batch) else batch.take(members)], job, settings
-        )
-        if not chunk.conditions and job.validation is not None:
-            self.settled = self.settled or dict(fitted.settled)
-        return fitted.model
+            settled = self._settle_within(batch, members, job) if chunk.conditions else self.settled
+            settings = settings.model_copy(update=settled)
+        return self.learner.fit([own], job, settings).model
 
     def divide(self, structure: Structure, parent: Chunk) -> Iterator[Chunk]:
         """The chunks that one level of a structure makes of its parent."""

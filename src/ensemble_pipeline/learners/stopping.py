@@ -1,0 +1,97 @@
+"""Choose where a fit stops, so that no row decides the stopping point by which it is judged.
+
+The validation rows are dealt into parts. One fit then has several judges: for each part the rows
+of all other parts, and last all the rows. The model stops where the last judge says. A part is
+scored by the fit as it stood where the judge without that part would have stopped it.
+"""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, Mask
+from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.learners.contract import PARTS, Fitted, Job, Learner
+from ensemble_pipeline.metrics import Tally, row_losses
+from ensemble_pipeline.stored import Settings
+
+JUDGES = PARTS + 1
+FITS_BY_HALVES = 3
+
+
+def _for_each_judge(by_part: Floats) -> list[Floats]:
+    """Sum over the parts that each judge holds."""
+    return [by_part[np.arange(PARTS) != judge].sum(axis=0) for judge in range(JUDGES)]
+
+
+def judges_losses(job: Job, logits: Floats) -> Floats:
+    """Each judge's loss. One with a single class goes by log loss, and one with no rows says 0."""
+    rows = job.validation
+    assert rows is not None
+    parts = np.zeros(len(rows), np.int64) if job.parts is None else job.parts
+    logits = logits.astype(np.float64) + rows.offset
+    sums = np.bincount(parts, rows.weight * row_losses(logits, rows.label), PARTS)
+    sizes = np.bincount(parts, rows.weight, PARTS)
+    losses = np.array(_for_each_judge(sums)) / np.maximum(_for_each_judge(sizes), 1e-30)
+    if job.metric == "logloss":
+        return losses
+    distinct, position = np.unique(logits, return_inverse=True)
+    cells, shape = parts * len(distinct) + position, (PARTS, len(distinct))
+    positives, negatives = (
+        _for_each_judge(np.bincount(cells, rows.weight * side, np.prod(shape)).reshape(shape))
+        for side in (rows.label, 1 - rows.label)
+    )
+    aucs = np.array([Tally(distinct, *own).auc for own in zip(positives, negatives, strict=True)])
+    return np.where(np.isnan(aucs), losses, 1 - aucs)
+
+
+class Judges:
+    """The best step so far of each judge, with the validation rows' logits at that step.
+
+    A judge whose patience has run out is no longer `watching`, and keeps its choice.
+    """
+
+    def __init__(self, job: Job) -> None:
+        assert job.validation is not None
+        self.job = job
+        self.steps: Integers = np.zeros(JUDGES, np.int64)
+        self.watching: Mask = np.ones(JUDGES, bool)
+        self._least = np.full(JUDGES, np.inf)
+        self._logits = np.zeros((JUDGES, len(job.validation)))
+
+    def see(self, step: int, logits: Floats, margin: Floats | float = 0) -> Mask:
+        """Show a step to those who watch. Returns who finds it better, by more than `margin`."""
+        losses = judges_losses(self.job, logits)
+        better = self.watching & (losses < self._least - margin)
+        self.steps[better] = step
+        self._least[better] = losses[better]
+        self._logits[better] = logits
+        return better
+
+    @property
+    def chosen(self) -> int:
+        """The step at which the model stops."""
+        return int(self.steps[-1])
+
+    @property
+    def part_logits(self) -> Floats:
+        return self._logits[:PARTS]
+
+
+def fit_by_halves(learner: Learner, batch: Batch, job: Job, settings: Settings) -> Fitted:
+    """For a learner that keeps no judges: each half of the parts is scored by a fit of its own."""
+    rows, parts = job.validation, job.parts
+    assert rows is not None
+    assert parts is not None
+    started, fits, logits = time.time(), [], []
+    for half in (0, 1):
+        others = np.flatnonzero(parts % 2 != half)
+        deadline = started + (job.deadline - started) * (half + 1) / FITS_BY_HALVES
+        validation = rows.take(others) if len(others) else None
+        own = replace(job, validation=validation, parts=None, deadline=deadline)
+        fits.append(learner.fit([batch], own, settings))
+        logits.append(fits[-1].model.predict(rows.inputs))
+    # Where the halves agree, all the rows would say the same.
+    whole = fits[0] if np.array_equal(logits[0], logits[1]) else learner.fit([batch], job, settings)
+    return replace(whole, part_logits=np.array([logits[part % 2] for part in range(PARTS)]))

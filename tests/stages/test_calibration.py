@@ -1,0 +1,52 @@
+"""Probabilities come true, whatever the metric and the way of combining."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from ensemble_pipeline import stored
+from tests.support import LOGISTIC, recipe_file
+
+TREES = {"trees": {"learner": "xgboost"}}
+SIDES = [{"side": "a", "day": 0}, {"side": "b", "day": 0}]
+
+
+def two_rates(share=0.5, rows=3000):
+    rng = np.random.default_rng(0)
+    high = rng.random(rows) < share
+    label = rng.random(rows) < np.where(high, 0.9, 0.1)
+    return pd.DataFrame({"side": np.where(high, "a", "b"), "day": np.arange(rows) % 50, "y": label})
+
+
+@pytest.mark.parametrize("combine", ["best", "stack", "average"])
+@pytest.mark.parametrize("models", [TREES, TREES | LOGISTIC], ids=["alone", "two"])
+def test_auc_as_the_metric_leaves_every_model_calibrated(lab, models, combine):
+    table = two_rates(0.3).drop(columns="day")
+    recipe = recipe_file(lab.folder, models, combine=combine)
+    trained = lab.train(table, recipe, test=table, metric="auc")
+    saved = stored.loads(stored.dumps(trained.model))
+    assert_allclose(saved.predict_proba(SIDES)[:, 1], [0.9, 0.1], atol=0.03)
+    for entry in trained.results.leaderboard:
+        assert max(entry.figures["validation_logloss"], entry.figures["test_logloss"]) < 0.35
+
+
+@pytest.mark.parametrize(
+    ("time", "validation"), [("day", {}), (None, {"large_rows": 1000})], ids=["time", "large"]
+)
+def test_auc_as_the_metric_is_calibrated_in_every_scheme(lab, time, validation):
+    recipe = recipe_file(lab.folder, TREES, validation=validation)
+    table = two_rates(rows=8000)
+    table = table[(table.day < 40) | (table.side == "b") | (table.index % 3 == 0)]
+    trained = lab.train(table, recipe, metric="auc", time=time, drop=[] if time else ["day"])
+    assert_allclose(trained.proba(SIDES), [0.9, 0.1], atol=0.04)
+
+
+def test_a_timid_member_is_calibrated_unless_the_mean_logit_is_asked_for(lab):
+    timid = {"trees": {"learner": "xgboost", "settings": {"rounds": 3}}}
+    best, average = (
+        lab.train(two_rates(), recipe_file(lab.folder, timid, combine=combine), drop=["day"])
+        for combine in ("best", "average")
+    )
+    assert_allclose(best.proba(SIDES), [0.9, 0.1], atol=0.03)
+    assert (average.model.members[0].weight, average.model.intercept) == (1, 0)
