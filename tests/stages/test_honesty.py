@@ -65,8 +65,9 @@ def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, valid
 
 def test_near_copies_flatter_validation_unless_they_are_grouped(lab):
     recipe = recipe_file(lab.folder, {"trees": {"learner": "xgboost", "settings": {"rate": 0.3}}})
-    assert lab.train(twins(), recipe, drop=["game"]).figures()["validation_auc"] > 0.95
-    assert lab.train(twins(), recipe, group="game").figures()["validation_auc"] < 0.6
+    table = twins().assign(jitter=np.random.default_rng(1).normal(size=2400))
+    assert lab.train(table, recipe, drop=["game"]).figures()["validation_auc"] > 0.95
+    assert lab.train(table, recipe, group="game").figures()["validation_auc"] < 0.6
 
 
 def test_folds_are_stratified_and_even(lab):

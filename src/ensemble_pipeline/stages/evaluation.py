@@ -16,6 +16,7 @@ from ensemble_pipeline.stages.fit import Outcome
 from ensemble_pipeline.stages.ingestion import Understanding
 from ensemble_pipeline.stages.planning import Plan, Planned
 from ensemble_pipeline.stages.scoring import Assessment
+from ensemble_pipeline.stages.splitting import Folds, why_barred
 from ensemble_pipeline.stages.training import Fits
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.work import load
@@ -209,6 +210,21 @@ def _doubts(
     return doubts
 
 
+def _scheme(folds: Folds, held_out_rows: int) -> str:
+    """How the figures were validated, in a few words."""
+    facts = f"{held_out_rows:,} held-out rows"
+    if copies := folds.examples.copies:
+        fate = "split by time" if folds.split.timed else "kept on one side with them"
+        facts += f"; {copies.count:,} rows are copies of others, and are {fate}"
+    return f"{folds.split} ({facts})"
+
+
+def _barred_warnings(folds: Folds) -> list[str]:
+    if not folds.barred:
+        return []
+    return [f"{folds.barred:,} validation rows {why_barred(folds)}, so they did not judge."]
+
+
 def evaluate(
     understanding: Understanding, description: Description, plan: Plan, fits: Fits, held_out: OutOfFold,
     combination: Combination, test: Assessment, importance: dict[str, float], metric: Metric,
@@ -227,7 +243,7 @@ def evaluate(
     steps = plan.folds.examples.space.steps
     return Results(
         understanding=understanding,
-        validation=f"{plan.folds.split} ({len(held_out.label):,} held-out rows)",
+        validation=_scheme(plan.folds, len(held_out.label)),
         metric=metric,
         recipe=plan.recipe.model_copy(update={"models": trained}),
         leaderboard=_leaderboard(plan, fits, held_out, combination, tallies, test, metric),
@@ -243,6 +259,7 @@ def evaluate(
         },
         warnings=(
             *leak_warnings(description),
+            *_barred_warnings(plan.folds),
             *_doubts(tallies[ENSEMBLE], held_out, combination.held_out, test),
         ),
     )

@@ -88,9 +88,7 @@ def assess(bench: Workbench, model: Ensemble, table: Table) -> Assessment:
 
 def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> Floats:
     model: Ensemble = load_shared(file)
-    blocks = table.blocks()
-    numbers = np.concatenate([np.arange(*blocks[i]) for i in evenly(len(blocks), 8)])
-    pieces = table.at(numbers[evenly(len(numbers), rows)], needed_columns(model.schema))
+    pieces = table.at(table.sample_numbers(rows), needed_columns(model.schema))
     frame = join_frames([model.schema.frame(piece.sheet) for piece in pieces])
     return np.abs(effects(model, frame, columns)).mean(axis=1)
 

@@ -1,18 +1,20 @@
 """Choose the validation scheme, and give tasks the rows of a fold."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, repeat
 
 import numpy as np
 
-from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.arrays import Mask
+from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.features.folds import Split, Validation, deal_folds, time_cuts
 from ensemble_pipeline.recipes.adapt import validation_within
 from ensemble_pipeline.recipes.recipe import Recipe
-from ensemble_pipeline.schema.frame import Rows, join_rows
+from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.schema.hashing import uniform
+from ensemble_pipeline.stages.shuffling import is_ordered, shuffle
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.examples import Examples
@@ -28,17 +30,19 @@ _HELD_OUT_BLOCKS = 16
 @stored_as("Folds")
 @dataclass(frozen=True)
 class Folds:
-    """`held_out_file` holds the rows that judge a large table, or that the user gave.
+    """A table's rows, and the split of them.
 
-    `slices` is set for a large table that is ordered by its label: into how many spans each block
-    is cut, so that every n-th span makes a fair sample.
+    `held_out_file` holds the rows that judge a large table, or that the user gave; `barred` counts
+    those given that may not judge. `shuffled` is set for a large table that is in some order: a
+    file of rows from all over the table, in place of each block of the training rows.
     """
 
     key: str
     examples: Examples
     split: Split
     held_out_file: str | None = None
-    slices: tuple[int, ...] = ()
+    shuffled: tuple[str, ...] = ()
+    barred: int = 0
 
     @property
     def numbers(self) -> range:
@@ -46,32 +50,28 @@ class Folds:
         return range(self.split.count + self.split.timed)
 
     def blocks(self, fold: int) -> list[Span]:
-        refit = fold == self.split.count
-        return self.examples.table.blocks(0, None if refit else self.examples.training_rows)
+        table, rows = self.examples.table, self.examples.training_rows
+        given = table.blocks(rows) if fold == self.split.count else []
+        return table.blocks(0, rows) + given
 
     def interleaved(self, fold: int, count: int) -> list[list[Span]]:
-        """Share the rows among so many sets of spans that each reach over the whole table."""
-        spans = [
-            own
-            for (start, stop), cuts in zip(
-                self.blocks(fold), chain(self.slices, repeat(1)), strict=False
-            )
-            for own in self.examples.table.blocks(start, stop, -(-(stop - start) // cuts))
-        ]
-        return [spans[i::count] for i in range(count)]
+        """Share the blocks among so many sets that each reach over the whole table."""
+        blocks = self.blocks(fold)
+        return [blocks[i::count] for i in range(count)]
+
+    def block(self, span: Span) -> Rows:
+        if self.shuffled and span[0] < self.examples.training_rows:
+            return load(self.shuffled[span[0] // self.examples.table.block_rows])
+        return self.examples.read(span)
 
     def read(self, spans: Sequence[Span], fold: int) -> Rows:
-        parts = map(self.examples.read, spans)
+        parts = map(self.block, spans)
         return join_rows([rows.where(self.split.trains(rows, fold)) for rows in parts])
 
     def training(self, fold: int) -> Rows:
         """A fold's training rows: all of them, or a sample if the table is large."""
         examples = self.examples
-        rows = (
-            examples.sample(from_every_block=bool(self.slices))
-            if self.split.large
-            else examples.training()
-        )
+        rows = _sample(examples, self.shuffled) if self.split.large else examples.training()
         if fold == self.split.count and self.split.kind == "given" and not self.split.large:
             rows = join_rows([rows, examples.read((examples.training_rows, len(examples.table)))])
         return rows.where(self.split.trains(rows, fold))
@@ -90,14 +90,23 @@ class Folds:
         return rows.where(self.split.judged_in(rows) == fold)
 
 
-def _one_split(split: Split, examples: Examples, most: int, ordered: bool) -> Split:
+def _sample(examples: Examples, shuffled: Sequence[str], *, timed: bool = False) -> Rows:
+    """A fair sample of a large table. A time column may be in order even where the features are not."""
+    if not shuffled:
+        return examples.sample(from_every_block=timed)
+    most = examples.sample_rows
+    chosen = evenly(len(shuffled), math.ceil(len(shuffled) * most / examples.training_rows))
+    return join_rows([load(shuffled[number]) for number in chosen]).thinned(most)
+
+
+def _one_split(split: Split, examples: Examples, most: int, shuffled: Sequence[str]) -> Split:
     rows, table = examples.training_rows, examples.table
     share = min(_HELD_OUT_SHARE, most / rows)
     if not (split.timed or split.grouped):
         stride = min(max(1, len(table.blocks(0, rows)) // _HELD_OUT_BLOCKS), int(0.5 / share))
-        stride = 1 if ordered else stride
+        stride = 1 if shuffled else stride
         return replace(split, share=share * stride, stride=stride, block_rows=table.block_rows)
-    sample = examples.sample(from_every_block=ordered or split.timed)
+    sample = _sample(examples, shuffled, timed=split.timed)
     if split.timed:
         cuts = time_cuts(sample, 1, min(3 * share, 0.2) if split.grouped else share)
         split = replace(split, kind="forward", cuts=cuts[:1])
@@ -115,25 +124,7 @@ def _is_large(examples: Examples, settings: Validation) -> bool:
     return rows > settings.large_rows or rows * len(examples.space.features) > settings.large_cells
 
 
-def _slices(runner: Runner, examples: Examples) -> tuple[int, ...]:
-    """Cut finely the blocks in which the rarer class is heaped up, if the label's rate is uneven."""
-    blocks = examples.table.blocks(0, examples.training_rows)
-    found = runner.map(
-        lambda spans: list(map(examples.positive_rate, spans)), share_out(blocks, runner.slots)
-    )
-    rates, sizes = np.concatenate(found), np.diff(blocks).ravel()
-    rates = rates if np.average(rates, weights=sizes) < 0.5 else 1 - rates
-    mean = np.average(rates, weights=sizes)
-    heaped = rates > min(3 * mean, mean + 0.2) + 5 * np.sqrt(mean / sizes)
-    if not heaped.any():
-        return ()
-    least = max(4, 512 // len(blocks))
-    return tuple(
-        np.where(heaped, np.clip(4 * len(blocks) // heaped.sum(), least, 256), least).tolist()
-    )
-
-
-def _choose(examples: Examples, settings: Validation, seed: int, ordered: bool) -> Split:
+def _choose(examples: Examples, settings: Validation, seed: int, shuffled: Sequence[str]) -> Split:
     schema, rows, width = (
         examples.space.schema,
         examples.training_rows,
@@ -141,13 +132,12 @@ def _choose(examples: Examples, settings: Validation, seed: int, ordered: bool) 
     )
     large = _is_large(examples, settings)
     most = min(settings.held_out_rows, max(5000, _HELD_OUT_CELLS // width))
-    split = Split(
-        "random", 1, seed, grouped=bool(schema.group), large=large, timed=bool(schema.time)
-    )
+    grouped = bool(schema.group or (examples.copies and not schema.time))
+    split = Split("random", 1, seed, grouped=grouped, large=large, timed=bool(schema.time))
     if given := len(examples.table) - rows:
         return replace(split, kind="given", first_given=rows, judged=min(1, most / given))
     if large:
-        return _one_split(split, examples, most, ordered)
+        return _one_split(split, examples, most, shuffled)
     if split.timed:
         cuts = time_cuts(examples.training(), settings.folds)
         return replace(split, kind="forward", count=len(cuts), cuts=cuts)
@@ -158,12 +148,56 @@ def _choose(examples: Examples, settings: Validation, seed: int, ordered: bool) 
 
 
 def _extract(folds: Folds, folder: str, spans: Sequence[Span]) -> str:
-    parts = map(folds.examples.read, spans)
+    parts = map(folds.block, spans)
     return save(folder, join_rows([rows.where(folds.split.judged_in(rows) >= 0) for rows in parts]))
 
 
 def _join(folder: str, files: list[str]) -> str:
-    return save(folder, join_rows([load(file) for file in files]))
+    rows = join_rows([load(file) for file in files])
+    return save(folder, rows.take(np.argsort(rows.number)))
+
+
+def _overlap(folds: Folds, spans: Sequence[Span]) -> Mask:
+    """The given rows that share a group with these training rows, or are no later than one of them."""
+    given = folds.judged()
+    barred = np.zeros(len(given), bool)
+    for rows in map(folds.block, spans):
+        if folds.split.grouped:
+            barred |= np.isin(given.group, rows.group)
+        if folds.split.timed:
+            barred |= given.time <= rows.time.max(initial=-np.inf)
+    return barred
+
+
+def why_barred(folds: Folds) -> str:
+    """What keeps some of the given rows from judging."""
+    schema, reasons = folds.examples.space.schema, []
+    if folds.split.grouped:
+        shared = f"share their {quote(schema.group)} with" if schema.group else "are copies of"
+        reasons.append(f"{shared} training rows")
+    if schema.time:
+        reasons.append(f"are no later in {quote(schema.time)} than the newest training row")
+    return " or ".join(reasons)
+
+
+def _without(folds: Folds, barred: Mask, folder: str) -> str:
+    rows = folds.judged().where(~barred)
+    if len(np.unique(rows.label)) < 2:
+        raise UserError(
+            f"--validation: {barred.sum():,} of {len(barred):,} rows {why_barred(folds)}, which leaves "
+            "too few to judge on. Pass other rows, or leave --validation out."
+        )
+    return save(folder, rows)
+
+
+def _bar_overlap(runner: Runner, folds: Folds, folder: str) -> Folds:
+    """Given rows judge only if the split could have held them out itself."""
+    tasks = share_out(folds.blocks(0), runner.slots)
+    barred = np.any(runner.map(partial(_overlap, folds), tasks), axis=0)
+    if not barred.any():
+        return folds
+    file = run_one(runner, partial(_without, folds, barred, folder))
+    return replace(folds, held_out_file=file, barred=int(barred.sum()))
 
 
 def _check(folds: Folds) -> None:
@@ -182,9 +216,9 @@ def _check(folds: Folds) -> None:
 
 
 def _choose_and_check(
-    key: str, examples: Examples, settings: Validation, seed: int, ordered: bool
+    key: str, examples: Examples, settings: Validation, seed: int, shuffled: Sequence[str]
 ) -> Split:
-    split = _choose(examples, settings, seed, ordered)
+    split = _choose(examples, settings, seed, shuffled)
     if not split.large and split.kind != "given":
         _check(Folds(key, examples, split))
     return split
@@ -196,18 +230,23 @@ def make_folds(bench: Workbench, examples: Examples, recipe: Recipe) -> Folds:
     settings = validation_within(recipe, cells, bench.options.time_limit)
     key = fingerprint(examples.key, settings, seed)
 
-    def compute(folder: str) -> tuple[Split, str | None, tuple[int, ...]]:
-        slices = _slices(runner, examples) if _is_large(examples, settings) else ()
-        split = run_one(
-            runner, partial(_choose_and_check, key, examples, settings, seed, bool(slices))
-        )
-        if not split.large and split.kind != "given":
-            return split, None, slices
+    def compute(folder: str) -> Folds:
+        shuffled: tuple[str, ...] = ()
+        if _is_large(examples, settings) and is_ordered(runner, examples):
+            shuffled = shuffle(runner, examples, seed, folder)
+        choose = partial(_choose_and_check, key, examples, settings, seed, shuffled)
+        split = run_one(runner, choose)
+        folds, given = Folds(key, examples, split, shuffled=shuffled), split.kind == "given"
+        if not (split.large or given):
+            return folds
         spans = examples.table.blocks(split.first_given)[:: split.stride]
-        extract = partial(_extract, Folds(key, examples, split), folder)
-        files = runner.map(extract, share_out(spans, max(runner.slots, len(spans) // 64)))
-        file = run_one(runner, partial(_join, folder, files))
-        run_one(runner, partial(_check, Folds(key, examples, split, file, slices)))
-        return split, file, slices
+        tasks = share_out(spans, max(runner.slots, len(spans) // 64))
+        files = runner.map(partial(_extract, folds, folder), tasks)
+        folds = replace(folds, held_out_file=run_one(runner, partial(_join, folder, files)))
+        if given and (split.grouped or split.timed):
+            folds = _bar_overlap(runner, folds, folder)
+        run_one(runner, partial(_check, folds))
+        return folds
 
-    return Folds(key, examples, *bench.work.once("folds", key, compute))
+    # The same rows may come under another name, which the table at hand has.
+    return replace(bench.work.once("folds", key, compute), examples=examples)

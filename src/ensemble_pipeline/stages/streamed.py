@@ -33,7 +33,7 @@ def count_replicas(rows: int) -> int:
 
 
 def _mixes(fit: Fit) -> list[Mix]:
-    """Each mix is a fair sample, so that a sorted file learns as a shuffled one."""
+    """Each mix is a few blocks from far apart, whose rows are shuffled together."""
     blocks = len(fit.folds.blocks(fit.fold))
     mixes = fit.folds.interleaved(fit.fold, -(-blocks // min(_MIXED_BLOCKS, max(2, blocks // 8))))
     return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(len(mixes))]

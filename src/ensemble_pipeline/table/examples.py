@@ -7,6 +7,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.features.copies import Copies
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
@@ -15,6 +16,7 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Piece, Span, Table
 
 _SUMMARY_ROWS, _SELECTION_ROWS, _SAMPLE_CELLS = 100_000, 300_000, 12_000_000
+_FEW_BLOCKS = 8
 _whole_table: dict[str, Rows] = {}
 
 
@@ -52,13 +54,19 @@ def labelled_rows(space: Space, pieces: Iterable[Piece]) -> Rows:
 @stored_as("Examples")
 @dataclass(frozen=True)
 class Examples:
-    """`table` has the `training_rows` first, then any validation rows that the user gave."""
+    """A table, and how its rows become features.
+
+    `table` has the `training_rows` first, then any validation rows that the user gave. `ordered`
+    says that its features differ from block to block. With `copies`, equal rows are read as a group.
+    """
 
     key: str
     table: Table
     training_rows: int
     space: Space
     mean_weight: float = 1
+    ordered: bool = False
+    copies: Copies | None = None
 
     def _rows(self, pieces: Iterable[Piece]) -> Rows:
         rows = labelled_rows(self.space, pieces)
@@ -66,6 +74,7 @@ class Examples:
             raise UserError(
                 f"--time: {quote(self.space.schema.time)} is empty in some rows. Fill or remove them."
             )
+        rows = self.copies.grouped(rows) if self.copies else rows
         # Penalties then mean the same whatever the weights' unit.
         return replace(rows, weight=rows.weight / self.mean_weight)
 
@@ -75,11 +84,16 @@ class Examples:
     def at(self, numbers: Integers) -> Rows:
         return self._rows(self.table.at(numbers, needed_columns(self.space.schema)))
 
+    @property
+    def sample_rows(self) -> int:
+        return sample_size(len(self.space.features), _SELECTION_ROWS)
+
     def sample(self, *, from_every_block: bool = False) -> Rows:
-        rows, most = self.training_rows, sample_size(len(self.space.features), _SELECTION_ROWS)
-        return self.at(
-            evenly(rows, most) if from_every_block else self.table.sample_numbers(most, rows)
-        )
+        """From a few blocks, unless told otherwise: they are fair where the table has no order."""
+        rows, most = self.training_rows, self.sample_rows
+        if from_every_block:
+            return self.at(evenly(rows, most))
+        return self.at(self.table.sample_numbers(most, rows, blocks=_FEW_BLOCKS))
 
     def positive_rate(self, span: Span) -> float:
         label = self.space.schema.label

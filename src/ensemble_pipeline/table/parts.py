@@ -19,7 +19,7 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.work import attempt
 
 Span = tuple[int, int]
-_SAMPLED_BLOCKS = 8
+SAMPLED_BLOCKS = 32
 
 
 @stored_as("Part")
@@ -124,9 +124,18 @@ class Table:
                 sheet = sheet if len(own) == len(sheet) else sheet.take(own - begins)
                 yield Piece(sheet, own.astype(np.uint64), part.file)
 
-    def sample_numbers(self, most: int, stop: int | None = None) -> Integers:
-        """All rows, or so many from a few blocks that are spread over the table."""
-        blocks = self.blocks(0, stop)
-        chosen = evenly(len(blocks), max(_SAMPLED_BLOCKS, -(-most // self.block_rows) + 1))
-        numbers = np.concatenate([np.arange(*blocks[i]) for i in chosen])
-        return numbers[evenly(len(numbers), most)]
+    def sample_numbers(
+        self, most: int, stop: int | None = None, *, start: int = 0, blocks: int = SAMPLED_BLOCKS
+    ) -> Integers:
+        """All rows, or so many at random from some `blocks` that reach from the first to the last."""
+        spans = self.blocks(start, stop)
+        chosen = evenly(len(spans), max(blocks, -(-most // self.block_rows) + 1))
+        chosen[0], chosen[-1] = 0, len(spans) - 1
+        starts, stops = np.array(spans)[chosen].T
+        reached = np.cumsum(stops - starts)
+        counts = np.diff(reached * min(most, reached[-1]) // reached[-1], prepend=0)
+        rng = np.random.default_rng(0)
+        return np.concatenate([
+            first + np.sort(rng.choice(last - first, count, replace=False))
+            for first, last, count in zip(starts, stops, counts, strict=True)
+        ])  # fmt: skip
