@@ -1,12 +1,17 @@
 """The error for a user's mistake, and how values are shown in messages."""
 
 import difflib
+import errno
+import os
 import re
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]+:(?!\d+/)\S*@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*")
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# A secret may hold any sign, so all from `user:` to the last `@` goes. A Path leaves one slash of two.
+_USER_INFO = re.compile(r"(?:(?<=://)|(?<=\w:/))[^/\s:]*:\S*@|(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?#]*)[?#][^\s'\"]*=[^\s'\"]*")
 
 
 class UserError(ValueError):
@@ -22,7 +27,7 @@ def redact(text: str) -> str:
 
 
 def quote(value: object) -> str:
-    text = str(value)
+    text = redact(str(value))  # Before the cut, which could take the `@` that marks a secret.
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
@@ -47,3 +52,34 @@ def located(place: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
+
+
+@contextmanager
+def secrets_hidden() -> Iterator[None]:
+    """Replace an error whose traceback, or that of its causes, would show a URL's secret."""
+    try:
+        yield
+    except Exception as error:
+        shown = "".join(traceback.format_exception(error))
+        if redact(shown) == shown:
+            raise
+        if isinstance(error, UserError):
+            raise UserError(str(error)) from None
+        if isinstance(error, OSError):
+            hidden = OSError(redact(str(error)))
+            hidden.errno = error.errno
+            raise hidden from None
+        raise RuntimeError(redact(shown)) from None
+
+
+@contextmanager
+def full_disk_unwrapped() -> Iterator[None]:
+    """Raise a full disk as the OSError that it is. `shutil` and MLflow keep only its text."""
+    try:
+        yield
+    except Exception as error:
+        shown = "".join(traceback.format_exception(error))
+        for code in FULL_DISK:
+            if os.strerror(code) in shown and getattr(error, "errno", None) != code:
+                raise OSError(code, os.strerror(code)) from error
+        raise

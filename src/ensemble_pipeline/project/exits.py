@@ -1,7 +1,6 @@
 """How a command ends when it cannot go on."""
 
 import atexit
-import errno
 import gc
 import signal
 import sys
@@ -9,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ensemble_pipeline.errors import UserError, redact
+from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
 
 
 @contextmanager
@@ -23,12 +22,13 @@ def short_errors() -> Iterator[None]:
             signal.signal(stop, signal.default_int_handler)
     atexit.register(gc.freeze)  # Collecting the garbage of a process that is ending takes seconds.
     try:
-        yield
+        with secrets_hidden():
+            yield
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        full = error.errno in FULL_DISK
         remedy = "Free some space" if full else "Check the path and its permissions"
         print(
             redact(f"Error: {error}. {remedy}, then run the same command again."), file=sys.stderr

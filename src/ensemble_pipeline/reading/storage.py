@@ -2,18 +2,25 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import fsspec
 import pyarrow.fs
 from fsspec.implementations.arrow import ArrowFSWrapper
 
+from ensemble_pipeline import urls
 from ensemble_pipeline.errors import UserError
+
+_S3_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_UPLOAD_BYTES = 2**24
+_ESCAPES = "In the secret, write / as %2F, @ as %40, ? as %3F and # as %23"
 
 
 def is_local(url: str) -> bool:
@@ -39,17 +46,30 @@ def _s3(user_info: str, environment: tuple[str | None, ...]) -> fsspec.AbstractF
     return ArrowFSWrapper(store, skip_instance_cache=True)
 
 
+def _locate_in_s3(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """Where the secret's end is in doubt, the store is asked which reading names a bucket."""
+    environment = tuple(map(os.environ.get, _S3_VARIABLES))
+    readings = urls.readings(url)
+    for user_info, path in readings:
+        store = _s3(user_info, environment)
+        with suppress(OSError):
+            if len(readings) == 1 or store.exists(path.partition("/")[0]):
+                return store, path
+    raise UserError(
+        f"{url} cannot be opened, however its @ signs are read. Check the key and the bucket. "
+        f"{_ESCAPES}."
+    )
+
+
 def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     if is_local(url):
         return fsspec.filesystem("file", auto_mkdir=True), os.path.abspath(
             url.removeprefix("file://")
         )
-    scheme, _, rest = url.partition("://")
-    if scheme in ("s3", "s3a"):
-        user_info = urlsplit(url).netloc.rpartition("@")[0]
-        names = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID")
-        path = rest.removeprefix(user_info + "@")
-        return _s3(user_info, tuple(map(os.environ.get, names))), path
+    if url.startswith(("s3://", "s3a://")):
+        return _locate_in_s3(url)
+    if any(sign in urls.readings(url)[0][0] for sign in "/?#"):
+        raise UserError(f"{url} cannot be opened: its secret's end is in doubt. {_ESCAPES}.")
     try:
         return fsspec.core.url_to_fs(url)
     except (ImportError, ValueError) as error:
@@ -62,15 +82,45 @@ def read_bytes(url: str) -> bytes:
         return bytes(file.read())
 
 
+def _draft_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".{os.urandom(6).hex()}.partial")
+
+
+def _upload(draft: IO[bytes], filesystem: ArrowFSWrapper, path: str) -> None:
+    draft.seek(0)
+    with filesystem.open(path, "wb") as target:
+        shutil.copyfileobj(draft, target, _UPLOAD_BYTES)
+
+
 @contextmanager
-def writing(url: str) -> Iterator[IO[bytes]]:
-    """Readers see all of the file or none. Object stores promise that themselves."""
-    filesystem, path = locate(url)
-    if not is_local(url):
-        with filesystem.open(path, "wb") as file:
+def _uploading(filesystem: ArrowFSWrapper, path: str) -> Iterator[IO[bytes]]:
+    """Arrow's stream cannot be abandoned: however it is closed, it publishes what it holds.
+
+    So it is only given a whole file, and in a thread, which Ctrl-C does not reach. Renaming a draft
+    in the store would do too, but S3 refuses that above 5 GB.
+    """
+    with tempfile.TemporaryFile() as draft:
+        yield draft
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(_upload, draft, filesystem, path).result()
+
+
+@contextmanager
+def _renaming(filesystem: fsspec.AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
+    draft = _draft_beside(path)
+    try:
+        with filesystem.open(draft, "wb") as file:
             yield file
-        return
-    draft = Path(path).with_name(f".{os.urandom(6).hex()}.partial")
+        filesystem.mv(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            filesystem.rm_file(draft)
+        raise
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    draft = Path(_draft_beside(path))
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("wb") as file:
@@ -78,6 +128,16 @@ def writing(url: str) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def writing(url: str) -> AbstractContextManager[IO[bytes]]:
+    """Readers see all of the new file or, if the block fails, what was there before."""
+    filesystem, path = locate(url)
+    if is_local(url):
+        return _replacing(path)
+    if isinstance(filesystem, ArrowFSWrapper):
+        return _uploading(filesystem, path)
+    return _renaming(filesystem, path)
 
 
 def write_bytes(url: str, data: bytes | memoryview) -> None:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ensemble_pipeline import stored
+from ensemble_pipeline.errors import full_disk_unwrapped
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.saving import DATA_FILE
 from ensemble_pipeline.plugins import import_plugins
@@ -42,7 +43,7 @@ def write_model(model: Ensemble, folder: Path) -> None:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, Schema
 
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    with full_disk_unwrapped(), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         data, loader, shipped = (
             Path(scratch, name) for name in (DATA_FILE, "ensemble_loader.py", "shipped")
         )
