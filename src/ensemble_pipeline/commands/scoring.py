@@ -8,6 +8,7 @@ from typing import Any
 
 from ensemble_pipeline.model.saving import load_model
 from ensemble_pipeline.options import parse_options
+from ensemble_pipeline.project.output import PRIVATE
 from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import Source, find_source
 from ensemble_pipeline.report.terminal import Terminal
@@ -28,12 +29,15 @@ def _scoring(
     options = parse_options(given)
     require_shared_work(options.master, options.work)
     with tempfile.TemporaryDirectory(prefix="ensemble-", ignore_cleanup_errors=True) as local:
-        root = f"{storage.absolute(options.work or local)}/scoring-{os.urandom(6).hex()}"
+        root = f"{storage.absolute(options.work or local)}/{PRIVATE}-{os.urandom(6).hex()}"
         cluster = Cluster(options.master)
         bench = Workbench(options, Work(root), cluster if options.master else Threads())
         try:
             with terminal.working("Scoring", cluster.progress):
                 yield bench, find_source(data, root)
+        except BaseException as error:
+            cluster.halt(error)
+            raise
         finally:
             storage.remove(root)
 

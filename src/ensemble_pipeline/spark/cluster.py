@@ -1,6 +1,5 @@
 """Run functions as Spark tasks. Tasks read and write their own rows; Spark carries only results."""
 
-import errno
 import os
 import pickle
 import re
@@ -9,22 +8,29 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensemble_pipeline import plugins
-from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
 from ensemble_pipeline.spark import session
 from ensemble_pipeline.table.runner import Result, Task
 from ensemble_pipeline.table.work import package_fingerprint, source_fingerprint
 
 if TYPE_CHECKING:
-    from pyspark import SparkContext
+    from pyspark import SparkContext, SparkStageInfo
 
+_LOOK_SECONDS = 1.0
+_IDLE_LOOKS = 8  # Executors that are free take a few seconds to start.
+_WAITING = (
+    "Waiting for a worker of {master} with free cores and memory. "
+    "Start one, or end the applications that hold them; the master's web page lists both."
+)
 _shipped_plugins: dict[str, str] = {}
 
 
@@ -73,14 +79,20 @@ def _brief() -> Briefing:
 def _attempt(briefing: Briefing, function: bytes, task: bytes) -> bytes:
     """A mistake in the input or a full disk is returned, since a retry would only meet it again."""
     try:
-        briefing.apply()
-        return pickle.dumps(pickle.loads(function)(pickle.loads(task)))
+        with secrets_hidden():
+            briefing.apply()
+            return pickle.dumps(pickle.loads(function)(pickle.loads(task)))
     except UserError as error:
         return pickle.dumps(error)
     except OSError as error:
-        if error.errno != errno.ENOSPC:
+        if error.errno not in FULL_DISK:
             raise
         return pickle.dumps(error)
+
+
+def _active_stages(context: "SparkContext") -> list["SparkStageInfo"]:
+    tracker = context.statusTracker()
+    return list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
 
 
 class Cluster:
@@ -90,10 +102,14 @@ class Cluster:
         self.master = master
         self._starting: Future[SparkContext] | None = None
         self._halted: BaseException | None = None
+        self._tag = f"ensemble-{os.urandom(8).hex()}"
+        self._said_waiting = False
 
     def start(self) -> None:
         if self._starting is not None:
             return
+        import pyspark  # noqa: F401 (two threads that import one package can both fail)
+
         starting = self._starting = Future()
 
         def launch() -> None:
@@ -105,6 +121,11 @@ class Cluster:
 
         threading.Thread(target=launch, daemon=True).start()
 
+    def wait_for_start(self) -> None:
+        """While Spark starts, it has environment variables set."""
+        if self._starting is not None:
+            wait([self._starting])
+
     def _reach_master(self) -> None:
         """Spark itself would keep trying for a minute."""
         if address := re.fullmatch(r"spark://([^,]+):(\d+)", self.master or ""):
@@ -112,7 +133,7 @@ class Cluster:
                 socket.create_connection((address[1], int(address[2])), 10).close()
             except OSError as error:
                 raise UserError(
-                    f"--master {self.master} does not answer ({error}). Check the address."
+                    f"the Spark master {self.master} does not answer ({error}). Check the address."
                 ) from None
 
     @property
@@ -129,25 +150,47 @@ class Cluster:
     def briefing(self) -> Briefing:
         return _brief()
 
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        context = self.context
-        from pyspark import cloudpickle
-
+    @contextmanager
+    def jobs(self) -> Iterator["SparkContext"]:
+        """The jobs that this thread submits in the block are ours: tagged, watched and cancelled."""
+        context, ended = self.context, threading.Event()
         if self._halted:
             raise self._halted
-        if not tasks:
-            return []
-        attempt = partial(_attempt, self.briefing, cloudpickle.dumps(function))
+        context.addJobTag(self._tag)
+        threading.Thread(target=self._watch, args=(context, ended), daemon=True).start()
         try:
-            answers = (
-                context.parallelize([pickle.dumps(t) for t in tasks], len(tasks))
-                .map(attempt)
-                .collect()
-            )
+            yield context
         except Exception:
             if self._halted:
                 raise self._halted from None
             raise
+        finally:
+            ended.set()
+            with suppress(Exception):  # The JVM may be gone, which the block's own error says.
+                context.removeJobTag(self._tag)
+
+    def _watch(self, context: "SparkContext", ended: threading.Event) -> None:
+        idle_looks = 0
+        with suppress(Exception):  # As in `jobs`.
+            while not ended.wait(_LOOK_SECONDS):
+                if self._halted:  # The job may have been submitted just after `halt`.
+                    context.cancelJobsWithTag(self._tag)
+                stages = _active_stages(context)
+                idle = stages and not any(s.numActiveTasks or s.numCompletedTasks for s in stages)
+                idle_looks = idle_looks + 1 if idle else 0
+                if idle_looks >= _IDLE_LOOKS and not self._said_waiting:
+                    self._said_waiting = True
+                    print(redact(_WAITING.format(master=context.master)), file=sys.stderr)
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        with self.jobs() as context:
+            from pyspark import cloudpickle
+
+            if not tasks:
+                return []
+            attempt = partial(_attempt, self.briefing, cloudpickle.dumps(function))
+            pickled = [pickle.dumps(task) for task in tasks]
+            answers = context.parallelize(pickled, len(tasks)).map(attempt).collect()
         results: list[Any] = [pickle.loads(answer) for answer in answers]
         for result in results:
             if isinstance(result, UserError | OSError):
@@ -164,12 +207,11 @@ class Cluster:
         """Finished and all tasks of the jobs that are running."""
         if (context := self._started()) is None:
             return 0, 0
-        tracker = context.statusTracker()
-        stages = list(filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())))
+        stages = _active_stages(context)
         return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
 
     def halt(self, reason: BaseException) -> None:
-        """Cancel what is running. Every call to `map`, now or later, raises the reason."""
+        """Cancel our jobs, and no others. Every call to `map`, now or later, raises the reason."""
         self._halted = self._halted or reason
         if context := self._started():
-            context.cancelAllJobs()
+            context.cancelJobsWithTag(self._tag)

@@ -44,5 +44,6 @@ def source_of_spark(frame: Any, cluster: Cluster, folder: str, name: str) -> Sou
                 {"partition": partition, "url": [file.url], "fingerprint": [file.fingerprint]}
             )
 
-    written = sorted(frame.mapInArrow(write_partition, _WRITTEN).collect())
+    with cluster.jobs():
+        written = sorted(frame.mapInArrow(write_partition, _WRITTEN).collect())
     return Source(tuple(File(url, name, fingerprint) for _, url, fingerprint in written))

@@ -3,6 +3,7 @@
 import atexit
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.process import variable_defaults, variables_restored
 from ensemble_pipeline.spark.java import java_home
 
 if TYPE_CHECKING:
@@ -22,8 +24,44 @@ ONE_THREAD = dict.fromkeys(
 )
 # The JVM only schedules, so it starts fastest and smallest without its optimising compiler.
 _SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -XX:-UsePerfData"
+_MASTER_LINE = re.compile(r"^[ \t]*spark\.master[ \t=:]+(\S+)", re.MULTILINE)
+_SET_BY_PYSPARK = ("SPARK_AUTH_SOCKET_TIMEOUT", "SPARK_BUFFER_SIZE")
 _lock = threading.Lock()
 _ours: list["SparkContext"] = []
+
+
+def _users_context() -> "SparkContext | None":
+    """The context that the user's program started, or ours once it has a SparkSession on it."""
+    if "pyspark" not in sys.modules:
+        return None
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    active = SparkContext._active_spark_context
+    if active not in _ours or SparkSession._instantiatedSession is not None:
+        return active
+    return None
+
+
+def _defaults_file() -> Path:
+    if folder := os.environ.get("SPARK_CONF_DIR"):
+        return Path(folder, "spark-defaults.conf")
+    from pyspark.find_spark_home import _find_spark_home
+
+    return Path(_find_spark_home(), "conf", "spark-defaults.conf")
+
+
+def configured_master() -> str | None:
+    """The master in Spark's own settings. The JVM cannot be asked: how it starts depends on this."""
+    with _lock:
+        if _users_context() is not None:
+            return None
+    arguments = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
+    if "--master" in arguments[:-1]:
+        return arguments[arguments.index("--master") + 1]
+    defaults = _defaults_file()
+    named = _MASTER_LINE.findall(defaults.read_text(errors="replace")) if defaults.is_file() else []
+    return named[-1].replace("\\", "") if named else None
 
 
 def with_retries(master: str | None) -> str:
@@ -40,7 +78,8 @@ def on_this_machine(master: str | None) -> bool:
 def require_shared_work(master: str | None, work: str | None) -> None:
     if work is None and not on_this_machine(master):
         raise UserError(
-            "--master names a cluster. Pass --work with a folder or an s3:// URL that its executors share."
+            f"the Spark master {master} is a cluster. "
+            "Pass --work with a folder or an s3:// URL that its executors share."
         )
 
 
@@ -55,7 +94,6 @@ def _settings(master: str) -> dict[str, str]:
     }
     if on_this_machine(master):
         settings |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     if master.startswith("local["):
         # Python workers then talk to the JVM through files, which is quicker than TCP for small jobs.
         settings["spark.python.unix.domain.socket.enabled"] = str(
@@ -64,44 +102,58 @@ def _settings(master: str) -> dict[str, str]:
     return settings | {f"spark.executorEnv.{name}": value for name, value in ONE_THREAD.items()}
 
 
+def _variables(master: str) -> dict[str, str]:
+    """What PySpark takes only from the environment, as it starts."""
+    variables = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_SUBMIT_OPTS": _SMALL_JVM,
+        "SPARK_LAUNCHER_OPTS": _SMALL_JVM,
+    }
+    if on_this_machine(master):
+        variables["SPARK_LOCAL_IP"] = "127.0.0.1"
+    return variables
+
+
 def _launch() -> None:
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
-    os.environ["JAVA_HOME"] = str(java_home())
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    os.environ.setdefault("SPARK_SUBMIT_OPTS", _SMALL_JVM)
-    os.environ.setdefault("SPARK_LAUNCHER_OPTS", _SMALL_JVM)
-    with Path(os.environ.get("ENSEMBLE_SPARK_LOG", os.devnull)).open("a") as log:
+    log_file = Path(os.environ.get("ENSEMBLE_SPARK_LOG", os.devnull))
+    with variables_restored("JAVA_HOME"), log_file.open("a") as log:
+        os.environ["JAVA_HOME"] = str(java_home())
         gateway = launch_gateway(SparkConf(), {"stdout": log, "stderr": subprocess.STDOUT})
     SparkContext._ensure_initialized(gateway=gateway)
     atexit.register(stop)
 
 
-def start(master: str | None) -> "SparkContext":
-    """A context that the user's own program has started is used as it is."""
+def _new_context(master: str) -> "SparkContext":
     from pyspark import SparkConf, SparkContext
+
+    if SparkContext._gateway is None:
+        _launch()
+    conf = SparkConf().setMaster(master)
+    for key, value in _settings(master).items():
+        # spark-submit fills these two in itself. For the rest, the user's spark-defaults.conf wins.
+        if key in ("spark.ui.showConsoleProgress", "spark.app.name") or not conf.contains(key):
+            conf.set(key, value)
+    return SparkContext(conf=conf)
+
+
+def start(master: str | None) -> "SparkContext":
+    """A context that the user's own program works with is used as it is."""
+    from pyspark import SparkContext
 
     wanted = with_retries(master)
     with _lock:
-        active = SparkContext._active_spark_context
-        if active is not None and (active not in _ours or active.master == wanted):
-            return active
-        if active is not None:
+        if (users := _users_context()) is not None:
+            return users
+        if (active := SparkContext._active_spark_context) is not None:
+            if active.master == wanted:
+                return active
             active.stop()
-        settings = _settings(wanted)
         try:
-            if SparkContext._gateway is None:
-                _launch()
-            conf = SparkConf().setMaster(wanted)
-            for key, value in settings.items():  # The user's spark-defaults.conf wins.
-                if (
-                    key == "spark.ui.showConsoleProgress"
-                    or key == "spark.app.name"
-                    or not conf.contains(key)
-                ):
-                    conf.set(key, value)
-            _ours[:] = [SparkContext(conf=conf)]
+            with variable_defaults(_variables(wanted)), variables_restored(*_SET_BY_PYSPARK):
+                _ours[:] = [_new_context(wanted)]
         except UserError:
             raise
         except Exception as error:  # Py4J and PySpark share no base class.
@@ -109,7 +161,7 @@ def start(master: str | None) -> "SparkContext":
                 ": "
             )
             raise UserError(
-                f"Spark did not start with --master {master or wanted} ({cause}). Check the address; "
+                f"Spark did not start with the master {master or wanted} ({cause}). Check the address; "
                 "ENSEMBLE_SPARK_LOG=spark.log keeps Spark's own log."
             ) from None
         return _ours[0]
