@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("MLFLOW_EXPERIMENT_ID", None)
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 from tests.support import EVERY_LEARNER, Lab, people, recipe_file, train_for_real
 

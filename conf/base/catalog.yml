@@ -21,7 +21,7 @@ scoring_table:
   files: ${runtime_params:score,${sample:test,${runtime_params:recipe,auto}}}
   metadata: {kedro-viz: {layer: files}}
 
-# Every `file` below hangs from the work folder, the parameter `work`.
+# Every `file` below hangs from `.ensemble-work` in the folder that the parameter `work` names.
 
 _ingestion: &ingestion
   type: ensemble_pipeline.project.datasets.StageDataset
@@ -70,5 +70,5 @@ model:
   metadata: {kedro-viz: {layer: results}}
 
 predictions:
-  type: MemoryDataset
+  type: ensemble_pipeline.project.datasets.PredictionsDataset
   metadata: {kedro-viz: {layer: results}}

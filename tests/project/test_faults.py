@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 
@@ -12,8 +13,10 @@ from numpy.testing import assert_allclose
 import ensemble_pipeline
 from ensemble_pipeline import UserError
 from ensemble_pipeline.project import publishing
+from ensemble_pipeline.project.exits import short_errors
 from ensemble_pipeline.project.output import claim
 from ensemble_pipeline.stages import training
+from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
 from tests.support import (
     BIN,
@@ -107,6 +110,71 @@ def test_a_full_disk_leaves_the_old_model_whole(workplace, monkeypatch):
     assert abs(scores(out) - old).max() > 0.01
 
 
+@pytest.mark.parametrize("written", ["ensemble.py", "ensemble_loader.py"])
+@pytest.mark.parametrize("copies_that_fit", [0, 1])
+def test_a_disk_that_fills_as_the_model_is_saved_gives_the_short_message(
+    trained, tmp_path, monkeypatch, capsys, written, copies_that_fit
+):
+    """The code is copied twice: by us, and then by MLflow."""
+    copies, copyfile = [], shutil.copyfile
+
+    def filling(source, target, **options):
+        if os.path.basename(target) == written:
+            copies.append(target)
+        if len(copies) > copies_that_fit:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return copyfile(source, target, **options)
+
+    monkeypatch.setattr(shutil, "copyfile", filling)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with pytest.raises(SystemExit, match="2"), short_errors():
+        write_model(trained.model, tmp_path / "model")
+    assert capsys.readouterr().err == (
+        "Error: [Errno 28] No space left on device. Free some space, then run the same command again.\n"
+    )
+
+
+def test_two_machines_with_one_host_name_path_and_work_folder_leave_each_other_alone(
+    workplace, monkeypatch
+):
+    """The second machine's whole run comes as the first is about to save, with `out` set aside."""
+    given = {"recipe": recipe_file(workplace.folder), "work": "shared"}
+    data, statuses = workplace.write(people()), []
+
+    def work_files():
+        return set((workplace.folder / "shared").rglob("*"))
+
+    def second_machine(*arguments):
+        monkeypatch.setattr(publishing, "write_model", write_model)
+        os.rename("out", "aside")
+        first_work = work_files()
+        train_for_real(data, "out", **given)
+        assert work_files() == first_work
+        statuses.extend(run.info.status for run in runs_in(workplace.folder)[1])
+        os.rename("out", "second")
+        os.rename("aside", "out")
+        write_model(*arguments)
+
+    monkeypatch.setattr(publishing, "write_model", second_machine)
+    train_for_real(data, "out", **given)
+    assert statuses == ["FINISHED", "FINISHED", "RUNNING"]
+    assert_allclose(scores("out"), scores("second"))
+    assert work_files() == set()
+
+
+def test_a_mistake_in_the_rerun_does_not_cost_the_finished_fits(workplace, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    data, recipe = workplace.write(people()), recipe_file(workplace.folder)
+    monkeypatch.setattr(publishing, "write_model", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train_for_real(data, "out", recipe=recipe)
+    with pytest.raises(UserError, match="no column"):
+        train_for_real(data, "out", recipe=recipe, label="why")
+    assert len(finished_fits(workplace.folder / "out")) == 3
+
+
 def test_two_runs_share_a_new_store_and_give_the_same_model_on_any_cores(lab):
     lab.write(people())
     recipe = recipe_file(lab.folder, EVERY_LEARNER, combine="average")
@@ -187,4 +255,5 @@ def test_a_misspelt_label_gets_a_short_message_before_spark_starts(workplace):
         done.stderr
         == f"Error: {data}: --label: there is no column 'chruned'. Did you mean 'churned'?\n"
     )
+    assert done.stdout == ""
     assert not (workplace.folder / "spark.log").exists()

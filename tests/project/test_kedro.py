@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,9 +8,11 @@ import yaml
 from kedro.framework.project import configure_project, pipelines
 from kedro.framework.session import KedroSession
 from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
+from ensemble_pipeline.project.output import OUTPUTS
 from ensemble_pipeline.simulate.samples import sample_bytes, sample_setting
 from tests.support import ROOT, command, people, recipe_file, runs_in
 
@@ -31,9 +34,9 @@ def project(workplace):
     return workplace
 
 
-def run(project, *names, **parameters):
+def run(project, *names, only_missing_outputs=False, **parameters):
     with KedroSession.create(project.folder, runtime_params=parameters) as session:
-        session.run(pipeline_names=list(names) or None)
+        session.run(pipeline_names=list(names) or None, only_missing_outputs=only_missing_outputs)
 
 
 def test_the_catalog_and_the_pipelines_agree(project):
@@ -89,6 +92,33 @@ def test_pandas_and_spark_datasets_train_as_files_do(project):
         run(project, recipe=recipe, label="y")
         models.append(ensemble_pipeline.load("data/08_reporting").predict_proba(people()))
     assert_allclose(models[1:], [models[0]] * 2, atol=1e-6)
+
+
+def test_a_run_deletes_only_what_it_wrote(project):
+    names = ("cache/mine.csv", "scratch/notes.txt", "02_intermediate/schema.zip")
+    mine = [project.write("mine", f"data/{name}") for name in names]
+    run(
+        project,
+        "train",
+        recipe=recipe_file(project.folder),
+        train=project.write(people()),
+        label="y",
+    )
+    assert [Path(path).read_bytes() for path in mine] == [b"mine"] * 3
+    assert {path.name for path in Path("data/08_reporting").iterdir()} == set(OUTPUTS)
+
+
+def test_only_missing_outputs_leaves_no_model_or_predictions_of_older_data(project):
+    rows = people()
+    given = {"train": project.write(rows), "score": "table.csv", "label": "y"}
+    given["recipe"] = recipe_file(project.folder)
+    run(project, **given)
+    project.write(rows.assign(y=rows.y.map({"yes": "no", "no": "yes"})))
+    run(project, only_missing_outputs=True, **given)
+    scores = ensemble_pipeline.load("data/08_reporting").predict_proba(rows)[:, 1]
+    assert roc_auc_score(rows.y == "no", scores) > 0.7
+    predictions = pd.read_csv("data/07_model_output/predictions.csv")
+    assert_allclose(predictions.probability, scores, atol=1e-6)
 
 
 def test_kedro_run_takes_a_recipe_and_its_sample_and_reports_mistakes_briefly(project):

@@ -11,6 +11,7 @@ from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER, load_model
 from ensemble_pipeline.project.run import active
 from ensemble_pipeline.reading import storage
+from ensemble_pipeline.stages.prediction import Predicted
 
 
 class FilesDataset(AbstractDataset[None, tuple[str, ...]]):
@@ -69,8 +70,7 @@ class StageDataset(AbstractDataset[Any, Any]):
 
     def save(self, data: Any) -> None:
         self._held = [data]
-        if not active().order:  # `ensemble` runs every stage at once, and resumes from the cache.
-            storage.write_bytes(self._url, stored.dumps((active().stamps[self.stage], data)))
+        storage.write_bytes(self._url, stored.dumps((active().stamps[self.stage], data)))
 
     def _describe(self) -> dict[str, Any]:
         return {"file": self.file, "stage": self.stage}
@@ -86,11 +86,37 @@ class ModelDataset(AbstractDataset[Ensemble, Ensemble]):
         return load_model(active().bench.options.out)
 
     def save(self, data: Ensemble) -> None:
+        active().model_is_due = False
         if not self._exists():
             raise DatasetError("the model was not published")
 
     def _exists(self) -> bool:
+        """Kedro skips a node whose output exists, so an earlier run's model does not count."""
+        if active().model_is_due:
+            return False
         return Path(active().bench.options.out, "model", IN_MODEL_FOLDER).expanduser().is_file()
+
+    def _describe(self) -> dict[str, Any]:
+        return {}
+
+
+class PredictionsDataset(AbstractDataset[Predicted, Predicted]):
+    """What this run predicted; the node writes the file. Kedro never finds a MemoryDataset missing."""
+
+    def __init__(self, metadata: dict[str, Any] | None = None) -> None:
+        self.metadata = metadata
+        self._predicted: Predicted | None = None
+
+    def load(self) -> Predicted:
+        if self._predicted is None:
+            raise DatasetError("nothing has been predicted in this run")
+        return self._predicted
+
+    def save(self, data: Predicted) -> None:
+        self._predicted = data
+
+    def _exists(self) -> bool:
+        return self._predicted is not None
 
     def _describe(self) -> dict[str, Any]:
         return {}

@@ -44,7 +44,8 @@ def _load_table(catalog: DataCatalog, name: str) -> Any:
     return () if left_over else dataset.load()
 
 
-def _begin(run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog) -> None:
+def begin_run(pipeline_names: list[str], pipeline: Pipeline, catalog: DataCatalog) -> None:
+    """Fill in the active run, and put its sources in the catalog."""
     run, options, inputs = active(), _options(catalog), pipeline.inputs()
     earlier = [
         dataset for name in sorted(inputs) if isinstance(dataset := catalog.get(name), StageDataset)
@@ -53,10 +54,9 @@ def _begin(run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog)
         *(TRAINING_TABLES if earlier or inputs & set(TRAINING_TABLES) else ()),
         *(inputs & {"scoring_table"}),
     ]
-    names = [
-        name for name in run_params["pipeline_names"] or () if name not in ("__default__", "train")
-    ]
-    run.whole = "train_table" in inputs and "model" in pipeline.all_outputs()
+    names = [name for name in pipeline_names if name not in ("__default__", "train")]
+    run.model_is_due = "model" in pipeline.all_outputs()
+    run.whole = "train_table" in inputs and run.model_is_due
     sources = run.begin(options, " ".join(names), lambda name: _load_table(catalog, name), tables)
     for name, source in sources.items():
         catalog[name] = MemoryDataset(source, copy_mode="assign")
@@ -85,7 +85,7 @@ class RunHooks:
         with ExitStack() as opening:
             if not is_active():
                 opening.enter_context(Run(None, time.time()).entered())
-            _begin(run_params, pipeline, catalog)
+            begin_run(run_params["pipeline_names"] or [], pipeline, catalog)
             self._opened = opening.pop_all()
 
     @hook_impl

@@ -1,9 +1,11 @@
 """The output folder: claimed by one run at a time, and changed only by whole files."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,8 +14,10 @@ from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import Source
+from ensemble_pipeline.table.work import fingerprint
 
 OUTPUTS = ("model", "leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
+# The one folder, in any of the user's, where the product writes and deletes as it likes.
 PRIVATE = ".ensemble-work"
 
 
@@ -34,34 +38,70 @@ def check_output(folder: Path, sources: Iterable[Source]) -> None:
         )
 
 
+@dataclass
+class Claim:
+    """A run's hold on a folder, in which `private` is its own.
+
+    `identity` is shared only with earlier runs that left `private` behind, which must have ended.
+    Host names and paths repeat from one container to the next, so it is random.
+    `keep` says whether `private` outlasts the claim. It starts true if an earlier run left it.
+    """
+
+    private: Path
+    identity: str
+    keep: bool
+
+
+def _take_over(private: Path) -> Claim:
+    file = private / "identity"
+    left = file.read_text() if file.exists() else ""
+    if not left:
+        storage.write_bytes(str(file), os.urandom(16).hex().encode())
+    # With the path, so that a copy of a running run's folder is not taken for that folder.
+    return Claim(private, fingerprint(file.read_text(), str(private)), keep=bool(left))
+
+
+def _empty(private: Path, *, but: Path) -> None:
+    for path in private.iterdir():
+        if path != but:
+            storage.remove(str(path))
+
+
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path) -> Iterator[Claim]:
     """The lock dies with its process, so a killed run leaves the folder free."""
     if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
         raise UserError(f"--out {folder} is a file, or lies under one. Name a folder.")
-    existed, path = folder.exists(), folder / ".ensemble-lock"
-    lock = FileLock(path, timeout=0)
+    existed, private = folder.exists(), folder.resolve() / PRIVATE
+    lock_file = private / "lock"
+    lock = FileLock(lock_file, timeout=0)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        private.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
         raise UserError(
             f"another run is writing to {folder}. Wait for it, or name another --out."
         ) from None
+    claimed = None
     try:
-        yield
+        claimed = _take_over(private)
+        yield claimed
     finally:
+        with suppress(OSError):  # Cancelled tasks may still be writing there.
+            if claimed and not claimed.keep:
+                _empty(private, but=lock_file)
         if sys.platform != "win32":
-            path.unlink(missing_ok=True)
+            lock_file.unlink(missing_ok=True)
         lock.release()
         with suppress(OSError):
+            private.rmdir()
             if not existed:
                 folder.rmdir()
 
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    draft = folder / ".ensemble-draft"
+    draft = folder / PRIVATE / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:

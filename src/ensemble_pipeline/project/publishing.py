@@ -18,7 +18,6 @@ def publish_run(run: Run, model: Ensemble, results: Results, held_out: OutOfFold
     from ensemble_pipeline.report.plots import draw
 
     out, terminal = Path(run.bench.options.out).expanduser(), run.terminal
-    run.track(lambda tracker: tracker.check())
     with terminal.working("Saving", lambda: (0, 0)), staging(out) as draft:
         write_model(model, draft / "model")
         write_leaderboard(results, draft / "leaderboard.csv")
@@ -31,6 +30,6 @@ def publish_run(run: Run, model: Ensemble, results: Results, held_out: OutOfFold
         logged = [out / name for name in OUTPUTS if name != "out_of_fold.parquet"]
         run.track(lambda tracker: log_results(tracker, results, [*logged, draft / "roc.png"]))
     terminal.leaderboard(results)
-    terminal.warn(*results.warnings)
+    run.warn(*results.warnings)
     terminal.say(f"Model:   {out / 'model'}\nReport:  {out / 'report.html'}")
     run.track(lambda tracker: terminal.tracked(tracker.run_id, tracker.uri, tracker.link))

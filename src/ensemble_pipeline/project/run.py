@@ -9,19 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ensemble_pipeline.errors import UserError, redact
+from ensemble_pipeline.errors import UserError, redact, secrets_hidden
 from ensemble_pipeline.options import Options
-from ensemble_pipeline.project.output import PRIVATE, check_output, claim
+from ensemble_pipeline.project.output import PRIVATE, Claim, check_output, claim
 from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import Source, find_source
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.report.terminal import Terminal
 from ensemble_pipeline.spark.cluster import Cluster
 from ensemble_pipeline.spark.frames import source_of_pandas, source_of_spark
-from ensemble_pipeline.spark.session import require_shared_work
+from ensemble_pipeline.spark.session import configured_master, require_shared_work
 from ensemble_pipeline.stages.roles import peek
 from ensemble_pipeline.stages.workbench import Clock, Workbench
 from ensemble_pipeline.table.work import Work, fingerprint
+from ensemble_pipeline.tracking.defaults import mlflow_defaults
 from ensemble_pipeline.tracking.tracker import Tracker
 
 TRAINING_TABLES = ("train_table", "validation_table", "test_table")
@@ -70,8 +71,10 @@ class Run:
         self.terminal = Terminal(quiet=bool(order and order.quiet))
         self.stamps: dict[str, str] = {}
         self.seconds: dict[str, float] = {}
+        self.warnings: list[str] = []
         self.name = ""
-        self.whole = self.tracking_failed = False
+        self.whole = self.model_is_due = False
+        self._tracking_failure = ""
         self._exits = ExitStack()
         self._watchdog: threading.Timer | None = None
 
@@ -79,90 +82,114 @@ class Run:
     def entered(self) -> Iterator[None]:
         token = _active.set(self)
         try:
-            with self._exits:
+            with secrets_hidden(), mlflow_defaults, self._exits:
                 yield
         finally:
             _active.reset(token)
 
+    def warn(self, *texts: str) -> None:
+        self.warnings += map(redact, texts)
+        self.terminal.warn(*texts)
+
+    def _lose_tracking(self, error: Exception) -> None:
+        if not self._tracking_failure:
+            self._tracking_failure = (
+                f"MLflow at {self.tracker.uri} failed, so its run is incomplete: "
+                + redact(str(error))[:200]
+            )
+            self.warn(self._tracking_failure)
+
     def track(self, action: Callable[[Tracker], object]) -> None:
         """Once a run is under way, losing MLflow must not lose the model."""
-        if not self.tracking_failed:
+        if not self._tracking_failure:
             try:
                 action(self.tracker)
             except Exception as error:
-                self.tracking_failed = True
-                self.terminal.warn(
-                    f"MLflow at {self.tracker.uri} failed, so its run is incomplete: {str(error)[:200]}"
-                )
+                self._lose_tracking(error)
+
+    def _end_tracking(self, status: str, error: str) -> None:
+        tags = {"error": redact(error)[:1000]} if error else {}
+        seconds = {f"seconds.{node}": value for node, value in self.seconds.items()}
+        seconds["seconds"] = time.time() - self.started
+        settings = self.bench.options.model_dump(exclude={"predictions", "keep", "explain"})
+        self.tracker.end(status, settings, seconds, tags)
 
     @contextmanager
-    def _tracked(self, name: str, place: Path) -> Iterator[None]:
-        self.tracker = Tracker(name or "train", str(place))
-        status, tags = "FINISHED", {}
+    def _tracked(self, place: str) -> Iterator[None]:
+        self.tracker = Tracker(place)
         try:
             yield
         except BaseException as error:
-            status, tags = (
-                "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED",
-                {"error": str(error)[:1000]},
-            )
+            with suppress(Exception):  # The run's own error is the one to show.
+                if isinstance(error, Exception) and not self.tracker.tried:
+                    self.tracker.open(self.name)
+                if self.tracker.run_id:
+                    killed = isinstance(error, KeyboardInterrupt)
+                    self._end_tracking("KILLED" if killed else "FAILED", str(error))
             raise
-        finally:
-            tags |= {"mlflow.runName": self.name} if self.name else {}
-            seconds = {f"seconds.{node}": value for node, value in self.seconds.items()}
-            settings = self.bench.options.model_dump(exclude={"predictions", "keep", "explain"})
-            self.track(
-                lambda tracker: tracker.log(
-                    settings, seconds | {"seconds": time.time() - self.started}, tags
-                )
-            )
-            with suppress(Exception):
-                self.tracker.end(status)
+        try:
+            status = "FAILED" if self._tracking_failure else "FINISHED"
+            self._end_tracking(status, self._tracking_failure)
+        except Exception as error:
+            self._lose_tracking(error)
 
     @contextmanager
-    def _cleaned(self, *, private: bool) -> Iterator[None]:
+    def _cleaned(self, claimed: Claim) -> Iterator[None]:
         """Finished work is kept after a crash or an interruption, for the next run to pick up."""
-        work = self.bench.work
+        work, resumed = self.bench.work, claimed.keep
+        claimed.keep = True
         try:
             yield
         except BaseException as error:
             self.cluster.halt(error)
-            if (
-                private
-                and isinstance(error, UserError)
-                and not any(n.startswith("fit-") for n in work.used)
-            ):
-                with suppress(OSError):
-                    storage.remove(work.root)
+            if not isinstance(error, KeyboardInterrupt):
+                self.cluster.wait_for_start()
+            has_fits = resumed or any(name.startswith("fit-") for name in work.used)
+            if self.order and isinstance(error, UserError) and not has_fits:
+                with suppress(OSError, UserError):
+                    self._discard_work(claimed)
             raise
         finally:
             self.disarm()
-            with suppress(OSError):
+            with suppress(OSError, UserError):
                 storage.remove(f"{work.root}/scratch")
-        if private:
-            storage.remove(work.root)
+        self.cluster.wait_for_start()
+        if self.order:
+            self._discard_work(claimed)
         elif self.whole:
             work.forget_unused()
 
-    def _work_folder(self, options: Options, out: Path) -> str:
-        require_shared_work(options.master, options.work)
-        if options.work is None:
-            return str(out / PRIVATE)
-        root = storage.absolute(options.work)
-        return f"{root}/{PRIVATE}-{fingerprint(str(out))}" if self.order else root
+    def _discard_work(self, claimed: Claim) -> None:
+        if self.bench.work.root != str(claimed.private):
+            storage.remove(self.bench.work.root)
+        claimed.keep = False
+
+    def _claim_work(self, work: str | None, out: Claim) -> tuple[str, Claim]:
+        """The folder for work files, which no other run uses, and the claim that makes it so."""
+        parent = storage.absolute(work or str(out.private.parent))
+        if parent == str(out.private.parent):
+            return str(out.private), out
+        if self.order or not storage.is_local(parent):
+            return f"{parent}/{PRIVATE}-{out.identity}", out
+        # Kedro's stages outlast the run, and serve any output folder.
+        claimed = self._exits.enter_context(claim(Path(parent)))
+        return str(claimed.private), claimed
 
     def begin(
         self, options: Options, name: str, load_table: Callable[[str], Any], tables: list[str]
     ) -> dict[str, Source]:
+        if "://" in options.out:
+            raise UserError(f"--out {options.out} is a URL. Name a folder on this machine.")
+        self.name = name or "train"
+        self.cluster = Cluster(options.master or configured_master())
+        require_shared_work(self.cluster.master, options.work)
         out = Path(options.out).expanduser().resolve()
-        self.cluster = Cluster(options.master)
-        work = Work(self._work_folder(options, out))
-        self.bench = Workbench(options, work, self.cluster, Clock(options.time_limit, self.started))
-        self._exits.enter_context(claim(Path(options.out).expanduser()))
-        if not self.order and storage.is_local(work.root) and Path(work.root) != out:
-            self._exits.enter_context(claim(Path(work.root)))
-        self._exits.enter_context(self._tracked(name, out))
-        self._exits.enter_context(self._cleaned(private=self.order is not None))
+        out_claim = self._exits.enter_context(claim(Path(options.out).expanduser()))
+        root, work_claim = self._claim_work(options.work, out_claim)
+        clock = Clock(options.time_limit, self.started)
+        self.bench = Workbench(options, Work(root), self.cluster, clock)
+        self._exits.enter_context(self._tracked(out_claim.identity))
+        self._exits.enter_context(self._cleaned(work_claim))
         recipe = load_recipe(options.recipe)
         recipe.only(options.only)
         sources = {table: self._source(table, load_table) for table in tables}
@@ -177,6 +204,8 @@ class Run:
             self._stamp(options, data, recipe.roles, recipe)
         self.cluster.start()
         self._arm()
+        self.tracker.open(self.name)  # While Spark starts.
+        self.warn(*self.tracker.warnings)
         return sources
 
     def _name_run(self, training: Source, pipeline: str) -> None:

@@ -22,6 +22,7 @@ def log_results(tracker: Tracker, results: Results, files: Iterable[Path]) -> No
         "validation": results.validation,
     }
     tags |= {"data": "simulated"} if understanding.simulated else {}
+    tags |= {f"warning.{number}": text for number, text in enumerate(results.warnings, 1)}
     tracker.log({"data": data, **recipe}, results.ensemble.figures, tags)
     for entry in results.leaderboard[1:]:
         settings = recipe["models"].get(entry.model, {"learner": entry.learner}) | {

@@ -1,5 +1,6 @@
-"""One MLflow run. The store is opened in the background, while Spark starts."""
+"""One MLflow run."""
 
+import itertools
 import os
 import re
 import socket
@@ -7,20 +8,18 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.table.work import fingerprint
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
+from ensemble_pipeline.urls import with_escaped_secret
 
 _PLACE = "ensemble.place"
+_LONGEST_TAG = 5000  # Older servers take no more.
 
 
 def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -31,6 +30,15 @@ def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
         elif value not in (None, (), []):  # An unset option would only pad the comparison.
             text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             yield re.sub(r"[^\w. -]", "_", prefix + key)[:250], redact(text)[:6000]
+
+
+def _whole(tags: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """MLflow would cut a long value short, so it goes on in `key.2`, `key.3` and so on."""
+    for key, value in tags.items():
+        text = redact(value)
+        yield key, text[:_LONGEST_TAG]
+        for number, start in enumerate(range(_LONGEST_TAG, len(text), _LONGEST_TAG), 2):
+            yield f"{key}.{number}", text[start : start + _LONGEST_TAG]
 
 
 def _reach(uri: str) -> None:
@@ -52,53 +60,70 @@ def _reach(uri: str) -> None:
 
 
 class Tracker:
-    """`place` names what this run has locked: any other run still open there must be dead."""
+    """A run in MLflow, once `open` has made it.
 
-    def __init__(self, name: str, place: str) -> None:
+    `place` is the identity of the folder that this run has locked: any other run that is still open
+    under it must be dead.
+    """
+
+    def __init__(self, place: str) -> None:
         self.folder = Path.cwd()
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{self.folder / 'mlflow.db'}"
+        given = with_escaped_secret(os.environ.get("MLFLOW_TRACKING_URI", ""))
+        self.uri = given or f"sqlite:///{self.folder / 'mlflow.db'}"
         _reach(self.uri)
         self.started = time.time()
-        pool = ThreadPoolExecutor(1)
-        self._opening = pool.submit(self._open, name, fingerprint(socket.gethostname(), place))
-        pool.shutdown(wait=False)
+        self.run_id = ""
+        self.tried = False
+        self.warnings: list[str] = []
+        self._place = place
+        self._tags = {_PLACE: place, "mlflow.source.name": "ensemble-pipeline"}
+        self._open_children: set[str] = set()
 
-    def _experiment(self, client: "MlflowClient") -> str:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "ensemble-pipeline")
-        if experiment := client.get_experiment_by_name(name):
-            if experiment.lifecycle_stage == "deleted":
-                client.restore_experiment(experiment.experiment_id)
-            return str(experiment.experiment_id)
+    def _experiment_named(self, name: str) -> str | None:
+        """Made if there is none. None if the user has deleted it."""
+        if experiment := self._client.get_experiment_by_name(name):
+            deleted = experiment.lifecycle_stage == "deleted"
+            return None if deleted else str(experiment.experiment_id)
         tags = {"mlflow.experimentKind": "custom_model_development"}
         local = self.uri.startswith("sqlite:")
-        return client.create_experiment(
+        return self._client.create_experiment(
             name, (self.folder / "mlruns").as_uri() if local else None, tags
         )
 
-    def _open(self, name: str, place: str) -> tuple["MlflowClient", str, str]:
+    def _choose_experiment(self) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "ensemble-pipeline"
+        if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):  # `mlflow.set_experiment` sets it.
+            name = self._client.get_experiment(chosen).name
+        successor, numbers = name, itertools.count(2)
+        while (experiment := self._experiment_named(successor)) is None:
+            successor = f"{name}-{next(numbers)}"
+        if successor != name:
+            self.warnings.append(
+                f"the MLflow experiment {name!r} is deleted, so this run is in {successor!r}."
+            )
+        return experiment
+
+    def open(self, name: str) -> None:
+        self.tried = True
+        try:
+            self._open(name)
+        except Exception as error:  # Each kind of store has errors of its own.
+            cause = redact(str(error))[:300]
+            raise UserError(f"the MLflow store {self.uri} cannot be opened: {cause}") from None
+
+    def _open(self, name: str) -> None:
         from mlflow import MlflowClient
 
         # Two runs must not both create the tables of a new store.
         lock = f"ensemble-{fingerprint(self.uri, Path.home())}.lock"
         with FileLock(Path(tempfile.gettempdir(), lock)):
-            client = MlflowClient(self.uri)
-            experiment = self._experiment(client)
-        for dead in client.search_runs(
-            [experiment], f"tags.`{_PLACE}` = '{place}' and attributes.status = 'RUNNING'"
-        ):
-            client.set_terminated(dead.info.run_id, "KILLED")
-        self._tags = {_PLACE: place, "mlflow.source.name": "ensemble-pipeline"}
-        run = client.create_run(experiment, int(self.started * 1000), self._tags, name)
-        return client, experiment, run.info.run_id
-
-    def check(self) -> None:
-        """Wait for the store, so that a broken one is reported before any long work."""
-        if error := self._opening.exception():
-            raise UserError(f"the MLflow store {self.uri} cannot be opened: {str(error)[:300]}")
-
-    @property
-    def run_id(self) -> str:
-        return self._opening.result()[2]
+            self._client = MlflowClient(self.uri)
+            self._experiment = self._choose_experiment()
+        left_open = f"tags.`{_PLACE}` = '{self._place}' and attributes.status = 'RUNNING'"
+        for dead in self._client.search_runs([self._experiment], left_open):
+            self._client.set_terminated(dead.info.run_id, "KILLED")
+        run = self._client.create_run(self._experiment, int(self.started * 1000), self._tags, name)
+        self.run_id = run.info.run_id
 
     @property
     def link(self) -> str:
@@ -106,9 +131,7 @@ class Tracker:
         server = (
             redact(self.uri).rstrip("/") if self.uri.startswith("http") else "http://127.0.0.1:5000"
         )
-        return (
-            f"{server}/#/experiments/{self._opening.result()[1]}/runs?workflowType=machine_learning"
-        )
+        return f"{server}/#/experiments/{self._experiment}/runs?workflowType=machine_learning"
 
     def log(
         self,
@@ -120,11 +143,11 @@ class Tracker:
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
-        self._opening.result()[0].log_batch(
+        self._client.log_batch(
             run_id or self.run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items() if value == value],
             [Param(key, value) for key, value in dict(flat(settings)).items()],
-            [RunTag(key, redact(value)) for key, value in (tags or {}).items()],
+            [RunTag(key, value) for key, value in _whole(tags or {})],
         )
 
     def child(
@@ -134,19 +157,35 @@ class Tracker:
         metrics: Mapping[str, float],
         tags: Mapping[str, str],
     ) -> None:
-        client, experiment, parent = self._opening.result()
-        run = client.create_run(
-            experiment, tags={**self._tags, **tags, "mlflow.parentRunId": parent}, run_name=name
-        )
-        self.log(settings, metrics, run_id=run.info.run_id)
-        client.set_terminated(run.info.run_id)
+        tags = {**self._tags, **tags, "mlflow.parentRunId": self.run_id}
+        child = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        self._open_children.add(child)
+        self.log(settings, metrics, run_id=child)
+        self._client.set_terminated(child)
+        self._open_children.remove(child)
 
     def attach(self, path: Path) -> None:
-        client = self._opening.result()[0]
         if path.is_dir():
-            client.log_artifacts(self.run_id, str(path), path.name)
+            self._client.log_artifacts(self.run_id, str(path), path.name)
         else:
-            client.log_artifact(self.run_id, str(path))
+            self._client.log_artifact(self.run_id, str(path))
 
-    def end(self, status: str) -> None:
-        self._opening.result()[0].set_terminated(self.run_id, status)
+    def end(
+        self,
+        status: str,
+        settings: Mapping[str, Any],
+        metrics: Mapping[str, float],
+        tags: Mapping[str, str],
+    ) -> None:
+        """Log the last records and close the run, which without them is not finished."""
+        _reach(self.uri)  # A server that is gone is not waited for again.
+        try:
+            self.log(settings, metrics, tags)
+        except Exception:
+            self._close("FAILED" if status == "FINISHED" else status)
+            raise
+        self._close(status)
+
+    def _close(self, status: str) -> None:
+        for run_id in (self.run_id, *self._open_children):
+            self._client.set_terminated(run_id, status)

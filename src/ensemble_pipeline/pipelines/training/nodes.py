@@ -10,7 +10,6 @@ from ensemble_pipeline.table.parts import Table
 
 
 def plan_fits(folds: Folds, choices: tuple[FoldChoices, ...], recipe: Recipe, test: Table) -> Plan:
-    active().tracker.check()
     return make_plan(active().bench, folds, choices, recipe, len(test))
 
 
