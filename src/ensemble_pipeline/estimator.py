@@ -1,14 +1,17 @@
 """scikit-learn's interface to the same pipelines."""
 
 import tempfile
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from ensemble_pipeline import limits
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.model.saving import load_model
@@ -17,16 +20,24 @@ from ensemble_pipeline.project.launch import launch
 from ensemble_pipeline.project.run import Order
 
 _LABEL, _WEIGHT, _GROUP = "(label)", "(weight)", "(group)"
+_DENSE_CELLS_AT_ONCE = 10_000_000
 
 
 def _frame(rows: Any) -> pd.DataFrame:
+    if sparse.issparse(rows):
+        if rows.shape[1] > limits.COLUMNS:
+            raise UserError(
+                f"X has {rows.shape[1]:,} columns, and the limit is {limits.COLUMNS:,}. Select fewer."
+            )
+        rows = rows.toarray()
     return (rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)).rename(columns=str)
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     """Parameters are the options of `ensemble train`. With `out`, the run's files are kept there.
 
-    After `fit`, `model_` is the ensemble and `leaderboard_` its leaderboard.
+    After `fit`, `model_` is the ensemble and `leaderboard_` its leaderboard. What the command would
+    warn of, such as a column that gives the label away, `fit` raises as a UserWarning.
     """
 
     def __init__(
@@ -68,17 +79,26 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         with tempfile.TemporaryDirectory(prefix="ensemble-") as scratch:
             out = str(self.out or scratch)
             options = parse_options(given | {"out": out, "recipe": str(self.recipe)})
-            launch(Order(options, {"train_table": table}, quiet=True), "train")
+            run_warnings = launch(Order(options, {"train_table": table}, quiet=True), "train")
             self.model_, self.leaderboard_ = load_model(out), pd.read_csv(f"{out}/leaderboard.csv")
         self.classes_, self.n_features_in_ = classes, rows.shape[1]
         self.feature_names_in_ = np.asarray(rows.columns, object)
+        for text in run_warnings:
+            warnings.warn(text, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
+        if sparse.issparse(X):
+            return self._sparse_proba(X.tocsr())
         return self.model_.predict_proba(
             X if isinstance(X, list) and X and isinstance(X[0], dict) else _frame(X)
         )
+
+    def _sparse_proba(self, rows: Any) -> Floats:
+        step = _DENSE_CELLS_AT_ONCE // max(rows.shape[1], 1) + 1
+        starts = range(0, max(rows.shape[0], 1), step)
+        return np.vstack([self.model_.predict_proba(_frame(rows[at : at + step])) for at in starts])
 
     def predict(self, X: Any) -> Any:
         likelier = self.predict_proba(X).argmax(axis=1)
@@ -88,4 +108,5 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.input_tags.sparse = True
         return tags
