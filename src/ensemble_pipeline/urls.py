@@ -26,9 +26,21 @@ def readings(url: str) -> list[tuple[str, str]]:
     return [("", rest)]
 
 
-def with_escaped_secret(url: str) -> str:
-    """The URL as libraries can parse it. Of several readings, the standard's is taken."""
-    user_info, rest = readings(url)[-1]
+def _joined(scheme: str, user_info: str, rest: str) -> str:
     if not user_info:
+        return f"{scheme}://{rest}"
+    return f"{scheme}://{quote(unquote(user_info), safe=':')}@{rest}"
+
+
+def file_address(url: str) -> str:
+    """A file's URL as libraries can parse it. Of several readings, the standard's is taken."""
+    return _joined(url.partition("://")[0], *readings(url)[-1])
+
+
+def server_address(url: str) -> str:
+    """A web server's URL as libraries can parse it. It names no file, so its last `@` ends the secret."""
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("http", "https"):
         return url
-    return f"{url.partition('://')[0]}://{quote(unquote(user_info), safe=':')}@{rest}"
+    user_info, _, rest = rest.rpartition("@")
+    return _joined(scheme, user_info, rest)

@@ -147,11 +147,12 @@ def test_no_message_or_traceback_shows_a_secret(store, workplace, monkeypatch, s
     url, closed = f"s3://key:{secret}@gone/rows.csv", f"127.0.0.1:{free_port()}"
     shown = [redact(f"see {url}."), quote(f"s3://key:{secret * 12}@lake")]
     shown.append(shown_by(find_source, [url], "downloads"))
-    shown.append(shown_by(find_source, [f"ftp://me:{secret}/@{closed}/rows.csv"], "downloads"))
+    shown.append(shown_by(find_source, [f"unheard-of://me:{secret}@{closed}/a.csv"], "downloads"))
     shown.append(shown_by(load, url))
     shown.append(shown_by(train_for_real, "table.csv", url))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:{secret}@{closed}")
     shown.append(shown_by(train_for_real, "table.csv", "out"))
+    assert f"http://{closed} does not answer" in shown[-1]
     assert [text for text in shown if "hunt" in text or "er2" in text] == []
 
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.table.work import fingerprint
-from ensemble_pipeline.urls import with_escaped_secret
+from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"
 _LONGEST_TAG = 5000  # Older servers take no more.
@@ -68,7 +68,7 @@ class Tracker:
 
     def __init__(self, place: str) -> None:
         self.folder = Path.cwd()
-        given = with_escaped_secret(os.environ.get("MLFLOW_TRACKING_URI", ""))
+        given = server_address(os.environ.get("MLFLOW_TRACKING_URI", ""))
         self.uri = given or f"sqlite:///{self.folder / 'mlflow.db'}"
         _reach(self.uri)
         self.started = time.time()
