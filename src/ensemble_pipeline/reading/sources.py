@@ -2,29 +2,41 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from urllib.parse import unquote, urlsplit
+from typing import TypeVar
+from urllib.parse import unquote
 
-import fsspec
 import xxhash
 
 from ensemble_pipeline.errors import UserError, redact
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.reading import lakes, storage
+from ensemble_pipeline.reading.download import download
+from ensemble_pipeline.reading.fingerprints import Stamp, fingerprint_of, stamp_of
 
-_HASHED_WHOLE = 256 * 2**20
 _NOT_DATA = (".md", ".crc", ".html", ".pdf", ".png", ".py", ".ipynb", ".yml", ".yaml")
+_MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
+_REQUESTS_AT_ONCE = 16
+
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)
 class File:
-    """`name` is safe to show. `partitions` come from folders such as `dt=2024-01-01`."""
+    """One file of a table.
+
+    `name` is safe to show. `partitions` come from folders such as `dt=2024-01-01`. A file that the
+    run wrote for itself cannot change, and needs no `stamp`.
+    """
 
     url: str
     name: str
     fingerprint: str
     partitions: dict[str, str] = field(default_factory=dict)
+    stamp: Stamp | None = None
 
 
 @dataclass(frozen=True)
@@ -43,75 +55,125 @@ class Source:
         return first + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")
 
 
-def _fingerprint(filesystem: fsspec.AbstractFileSystem, path: str) -> str:
-    """Hash a file's content. For a large file, hash its head with its size and times of change."""
-    info, digest = filesystem.info(path), xxhash.xxh3_64()
-    large = info["size"] > _HASHED_WHOLE
-    with filesystem.open(path, "rb") as file:
-        while block := file.read(2**22):
-            digest.update(block)
-            if large:
-                marks = ("size", "mtime", "created", "ino", "ETag", "etag", "updated")
-                digest.update(repr([info.get(mark) for mark in marks]).encode())
-                break
-    return digest.hexdigest()
+@dataclass(frozen=True)
+class _Listing:
+    """The `paths` that one name stands for, all in the folder `base`. With `prefix` they are URLs."""
+
+    given: str
+    prefix: str
+    base: str
+    paths: list[str]
+    is_file: bool = False
 
 
 def describe(url: str, name: str, partitions: dict[str, str] | None = None) -> File:
-    return File(url, name, _fingerprint(*storage.locate(url)), partitions or {})
+    stamp = stamp_of(url)
+    return File(url, name, fingerprint_of(url, stamp), partitions or {}, stamp)
 
 
-def _download(url: str, folder: str) -> File:
-    """Fetch once, so that the URL's credentials go no further than this function."""
-    copy = f"{folder}/{os.urandom(8).hex()}/{PurePosixPath(urlsplit(url).path).name or 'table'}"
-    filesystem, path = storage.locate(copy)
+@contextmanager
+def _reading(given: str) -> Iterator[None]:
     try:
-        web = fsspec.filesystem("http", client_kwargs={"trust_env": True})
-        with web.open(url, block_size=0) as remote, filesystem.open(path, "wb") as local:
-            while block := remote.read(2**22):
-                local.write(block)
-    except Exception as error:  # aiohttp's errors share no base with OSError.
-        cause = type(error.__cause__ or error).__name__
-        raise UserError(f"{url} cannot be fetched ({cause}). Check the address.") from None
-    return describe(copy, redact(url))
+        yield
+    except OSError as error:
+        raise UserError(f"{given} cannot be read: {error.strerror or error}") from None
+
+
+def _ask_each(question: Callable[[str], _Answer], paths: list[str], prefix: str) -> list[_Answer]:
+    """A store takes long to answer, so it gets several requests at once."""
+    if not prefix:
+        return [question(path) for path in paths]
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(question, paths))
 
 
 def _natural(path: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path))]
 
 
-def _expand(given: str) -> Iterator[File]:
+def _is_data(relative_path: str) -> bool:
+    parts = relative_path.strip("/").split("/")
+    hidden = any(part.startswith(("_", ".", "~$")) and "=" not in part for part in parts)
+    return not hidden and not parts[-1].lower().endswith(_NOT_DATA)
+
+
+def _list(given: str) -> _Listing:
     given = os.path.expanduser(given)
     filesystem, root = storage.locate(given)
     prefix = "" if storage.is_local(given) else given[: given.find(root.rstrip("/"))]
     if filesystem.isfile(root):
-        yield describe(prefix + root, redact(given))
-        return
-    matches = [root] if filesystem.isdir(root) else filesystem.glob(root)
-    base = (
-        root.rstrip("/") if matches == [root] else re.split(r"[*?\[]", root)[0].rpartition("/")[0]
-    )
-    for path in sorted({p for match in matches for p in filesystem.find(match)}, key=_natural):
-        *folders, name = path.removeprefix(base).strip("/").split("/")
-        hidden = any(p.startswith(("_", ".", "~$")) and "=" not in p for p in (*folders, name))
-        if not hidden and not name.lower().endswith(_NOT_DATA):
-            pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
-            partitions = {
-                unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
-                for key, value in pairs
-            }
-            yield describe(prefix + path, redact(prefix + path), partitions)
+        return _Listing(given, prefix, root.rpartition("/")[0], [root], is_file=True)
+    if filesystem.isdir(root):
+        base, found = root.rstrip("/"), set(filesystem.find(root))
+    else:
+        base, found = re.split(r"[*?\[]", root)[0].rpartition("/")[0], set()
+        for match, info in filesystem.glob(root, detail=True).items():
+            found.update([match] if info["type"] == "file" else filesystem.find(match))
+    lakes.check_listing(found)
+    paths = sorted((path for path in found if _is_data(path.removeprefix(base))), key=_natural)
+    if not paths:
+        raise UserError(f"{given}: no such file, and no data file matches. Check the path.")
+    return _Listing(given, prefix, base, paths)
+
+
+def _check_no_lake(listing: _Listing, checked: set[str]) -> None:
+    """A glob, a subfolder or a single file may lie in a table whose log was not listed."""
+    filesystem, _ = storage.locate(listing.given)
+    folders = {listing.prefix + folder for folder in lakes.folders_above(listing.paths)} - checked
+    checked.update(folders)
+    paths = sorted(folder.removeprefix(listing.prefix) for folder in folders)
+    _ask_each(lambda folder: lakes.check_folder(filesystem, folder), paths, listing.prefix)
+
+
+def _depth_of_table(listings: Sequence[_Listing]) -> int:
+    """How deep the folder lies that holds all the files and is not itself a partition."""
+    common = []
+    for folders in zip(*(listing.base.split("/") for listing in listings), strict=False):
+        if len(set(folders)) > 1:
+            break
+        common.append(folders[0])
+    while common and "=" in common[-1]:
+        common.pop()
+    return len(common)
+
+
+def _partitions(path: str, depth: int) -> dict[str, str]:
+    pairs = (folder.split("=", 1) for folder in path.split("/")[depth:-1] if "=" in folder)
+    return {
+        unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+        for key, value in pairs
+    }
+
+
+def _describe_all(listing: _Listing, depth: int) -> list[File]:
+    def one(path: str) -> File:
+        url = listing.prefix + path
+        name = redact(listing.given if listing.is_file else url)
+        return describe(url, name, _partitions(path, depth))
+
+    return _ask_each(one, listing.paths, listing.prefix)
+
+
+def _on_the_web(given: str) -> bool:
+    return given.startswith(("http://", "https://"))
 
 
 def find_source(paths: Sequence[str], downloads: str) -> Source:
+    # A shell that expands `log/*` also names the markers that Spark leaves there.
+    paths = [p for p in paths if not _MARKER.fullmatch(PurePosixPath(p).name)] or paths
+    listings: dict[str, _Listing] = {}
+    checked: set[str] = set()
+    for given in paths:
+        if not _on_the_web(given):
+            with _reading(given):
+                listings[given] = _list(given)
+                _check_no_lake(listings[given], checked)
+    depth = _depth_of_table(list(listings.values()))
     files: list[File] = []
     for given in paths:
-        try:
-            on_the_web = given.startswith(("http://", "https://"))
-            found = [_download(given, downloads)] if on_the_web else list(_expand(given))
-        except OSError as error:
-            raise UserError(f"{given} cannot be read: {error.strerror or error}") from None
-        if not found:
-            raise UserError(f"{given}: no such file, and no data file matches. Check the path.")
-        files += found
+        with _reading(given):
+            if _on_the_web(given):
+                files.append(describe(download(given, downloads), redact(given)))
+            else:
+                files += _describe_all(listings[given], depth)
     return Source(tuple(files))
