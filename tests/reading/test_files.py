@@ -38,7 +38,9 @@ VARIANTS = {
     "cr.csv": CLEAN.replace("\n", "\r"),
     "mixed-ends.csv": CLEAN.replace("\n", "\r\n", 99),
     "bom.csv": "\ufeff" + CLEAN,
-    "blank-rows.csv": "\n".join(["", *LINES[:9], "", ",,,,,", "   ", *LINES[9:], "", ""]),
+    "blank-rows.csv": "\n".join(["", *LINES[:9], "", "   ", *LINES[9:], "", ",,,,,", ""]),
+    "spaces.txt": TABLE.to_csv(index=False, sep=" "),
+    "gzip-without-an-ending": gzip.compress(CLEAN.encode()),
     "title.csv": "Export of 14 March; all rows\n\n" + CLEAN,
     "title-with-the-label.csv": "y,,,,,\ntarget,y\n" + CLEAN,
     "wide-text-above.csv": "a,b,c,d,e,f\n" + CLEAN,
@@ -93,8 +95,10 @@ def test_a_named_sheet_is_read(lab, clean):
         lab.train(path)
 
 
-def test_a_row_of_totals_changes_nothing_in_training(lab, clean):
-    trained = lab.train(lab.write(CLEAN + "Total,17000,800000,,,\n"), id="id")
+@pytest.mark.parametrize("label", ["", "all"])
+def test_rows_of_units_and_totals_change_nothing_in_training(lab, clean, label):
+    lines = [LINES[0], f",years,EUR,,,{label}", *LINES[1:], f"Total,17000,800000,,,{label}"]
+    trained = lab.train(lab.write("\n".join(lines)), id="id")
     assert_allclose(trained.proba(TABLE), clean.proba(TABLE), atol=1e-6)
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import sys
 
@@ -35,6 +36,10 @@ def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(lab):
     def nested(depth):
         return '{"y": 1, "a": ' + '{"a": ' * (depth - 1) + "1" + "}" * depth
 
+    def vast_array(start, item, end):
+        mebibyte = gzip.compress(item * (2**20 // len(item)))
+        return gzip.compress(start) + mebibyte * 240 + gzip.compress(end)
+
     cases = {
         "widest.csv": (wide(limits.COLUMNS), "accepted"),
         "wide.csv": (wide(limits.COLUMNS + 1), "10,001 columns"),
@@ -45,6 +50,14 @@ def test_input_past_a_limit_is_refused_within_a_cap_on_memory_and_time(lab):
         "deepest.jsonl": (nested(limits.JSON_DEPTH), "accepted"),
         "deep.jsonl": (nested(limits.JSON_DEPTH + 1), "more than 32 deep"),
         "abyss.jsonl": (nested(200_000), "more than 32 deep"),
+        "one-record.json.gz": (
+            vast_array(b'[{"y": 1, "a": [', b"[],", b"[]]}]"),
+            "record 1 is longer than the limit of 4 MiB",
+        ),
+        "many-records.json.gz": (
+            vast_array(b"[", b'{"y": 1' + b" " * 4088 + b"},", b"{}]"),
+            "accepted",
+        ),
         "keys.jsonl": (
             "\n".join(json.dumps({f"{row}-{k}": 1 for k in range(50)}) for row in range(999)),
             "the limit is 10,000",

@@ -1,170 +1,185 @@
-"""Delimited text.
+"""Delimited text, read in blocks of whole lines.
 
-Arrow parses regular rows. From the first row that it refuses, Python's `csv` takes over, which
-accepts what is harmless (a line of spaces, a trailing delimiter) and knows the line of what is not.
+Arrow parses a block that can be read in only one way. Any other block is split row by row, which
+accepts what is harmless (a line of spaces, a trailing delimiter) and names the line of what is not.
 """
 
-import csv
 import itertools
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.reading.header import ROWS_SEARCHED, Header, find_header
-from ensemble_pipeline.reading.opening import DAMAGE, open_bytes, read_lines, wrong_encoding
+from ensemble_pipeline.reading.dialect import Dialect
+from ensemble_pipeline.reading.opening import BLOCKS_IN_LONGEST_LINE, line_at, read_blocks
+from ensemble_pipeline.reading.quoting import SPACES, Quoting, Row, line_from, readings
+from ensemble_pipeline.reading.remarks import names_a_total
 from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.reading.swallowing import RowShape
 
-_NO_DOWNLOADS = {"autoinstall_known_extensions": False, "threads": 1}
-_SNIFFED_BYTES = 2**18
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """`padded` means that spaces stand before opening quotes, which Arrow cannot parse."""
-
-    delimiter: str
-    escape: str | None
-    padded: bool
-    header: Header
-    first_line: int
+_ROWS_AT_ONCE = 4096
+_ONLY_BLANKS = re.compile(r"[\s,;|]*\Z")
 
 
-def _parse(
-    lines: Iterable[str], delimiter: str, escape: str | None
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the number of its first line."""
-    csv.field_size_limit(limits.LINE_BYTES)
-    reader = csv.reader(lines, delimiter=delimiter, escapechar=escape, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(
-            f"line {line:,} cannot be parsed ({error}). Is a quote left open?"
-        ) from None
+def _is_well_quoted(data: bytes, delimiter: str, several_lines: bool) -> bool:
+    """Whether each cell that opens a quote also ends with one. Arrow does not insist on that."""
+    mark = f"\\x{ord(delimiter):02x}"
+    quoted = r'"(?:[^"]|"")*"' if several_lines else r'"(?:[^"\r\n]|"")*"'
+    pad = "" if delimiter == SPACES else " *"
+    cell = rf'(?:{quoted}|{pad}(?:[^ "{mark}\r\n][^{mark}\r\n]*)?)'
+    pattern = rf"\A{cell}(?:[{mark}\r\n]{cell})*\z"
+    return bool(pc.match_substring_regex(pa.scalar(data), pattern).as_py())
 
 
-def _sniff(lines: list[str]) -> tuple[str, str | None]:
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_NO_DOWNLOADS) as database:  # type: ignore[arg-type]
-        path = Path(folder, "head.csv")
-        path.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines), "utf-8")
-        query = "SELECT Delimiter, Escape FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
-        try:
-            ((delimiter, escape),) = database.execute(query, [str(path)]).fetchall()
-        except duckdb.Error:
-            return ",", None
-    return delimiter[0], "\\" if escape == "\\" else None
+@dataclass
+class _Reader:
+    """The parsers of one file, and what they learn of it only if they must."""
 
+    url: str
+    dialect: Dialect
+    request: Request
 
-def find_dialect(url: str, request: Request) -> Dialect:
-    lines, size = [], 0
-    for line in itertools.islice(read_lines(url, request.reading.encoding), ROWS_SEARCHED):
-        lines.append(line)
-        if (size := size + len(line)) > _SNIFFED_BYTES and len(lines) > 10:
-            break
-    if lines and lines[0].count("\0") > len(lines[0]) // 4:
-        raise wrong_encoding(request.reading.encoding)
-    sniffed, escape = _sniff(lines)
+    @cached_property
+    def shape(self) -> RowShape:
+        return RowShape(self.dialect.first_rows, self.dialect.width, self.dialect.delimiter)
 
-    def dialect(delimiter: str) -> Dialect:
-        rows = list(_parse(lines, delimiter, escape))
-        header = find_header([row for _, row in rows], request)
-        first_line = rows[header.skip][0] if header.skip < len(rows) else len(lines) + 1
-        padded = any(re.search(rf'(^|{re.escape(delimiter)}) +"', line) for line in lines)
-        return Dialect(delimiter, escape, padded, header, first_line)
+    @cached_property
+    def doubles_backslashes(self) -> bool:
+        """Whether the whole file escapes some quote, and holds no backslash that stands alone."""
+        more_of_the_cell = rf"[^{re.escape(self.dialect.delimiter)}\r\n]"
+        escapes = False
+        for block in read_blocks(self.url, self.request.reading.encoding):
+            unpaired = block.replace("\\\\", "")
+            if unpaired.count("\\") > unpaired.count('\\"'):
+                return False
+            if re.search(rf'\\""{more_of_the_cell}', unpaired):  # As in JSON with doubled quotes.
+                return False
+            escapes = escapes or bool(re.search(rf'\\"{more_of_the_cell}', unpaired))
+        return escapes
 
-    # Text above the header can mislead the sniffer. The delimiter that reveals the label cannot.
-    found, errors = [], []
-    for delimiter in dict.fromkeys([sniffed, *(d for d in ",;\t|" if d in "".join(lines))]):
-        try:
-            found.append(dialect(delimiter))
-        except UserError as error:
-            errors.append(error)
-    best = max(found, default=None, key=lambda d: (len(d.header.names) > 1, d.header.recognised))
-    if best is None or (errors and len(best.header.names) == 1 and not best.header.recognised):
-        raise errors[0]
-    return best
+    def quoting(self, text: str) -> Quoting:
+        dialect = self.dialect
+        bare = dialect.delimiter == "\t" and not dialect.quoted_header
+        return Quoting(dialect.delimiter, bare, "\\\\" in text and self.doubles_backslashes)
 
-
-def _regular_rows(url: str, dialect: Dialect, encoding: str) -> Iterator[pa.RecordBatch]:
-    names = dialect.header.names
-    with open_bytes(url) as file:
-        yield from pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(
-                use_threads=False,
-                block_size=limits.LINE_BYTES // 2,
-                skip_rows=dialect.first_line - 1,
-                column_names=names,
-                encoding=encoding,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                escape_char=dialect.escape or False,
-                newlines_in_values=True,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+    @cached_property
+    def _as_text(self) -> pyarrow.csv.ConvertOptions:
+        return pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(self.dialect.header.names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
         )
 
+    def _parse(self, data: bytes, several_lines: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=self.dialect.header.names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.dialect.delimiter, newlines_in_values=several_lines
+            ),
+            self._as_text,
+        )
 
-def _swallowed_rows(cell: str, dialect: Dialect) -> bool:
-    """Whether a quote that was left open has drawn whole rows into this cell."""
-    gaps = len(dialect.header.names) - 1
-    later = [line for line in cell.splitlines()[1:] if line.strip()]
-    whole = sum(line.count(dialect.delimiter) >= gaps for line in later)
-    return bool(later) and whole == len(later) and (gaps > 2 or cell.endswith("\n"))
+    def _may_hold_rows(self, cells: pa.ChunkedArray) -> bool:
+        broken = cells.filter(pc.match_substring_regex(cells, r"[\r\n]"))
+        most = pc.max(pc.count_substring(broken, self.dialect.delimiter)).as_py() or 0
+        return most >= self.dialect.width - 1
 
-
-def _checked_rows(url: str, dialect: Dialect, encoding: str, done: int) -> Iterator[list[str]]:
-    width = len(dialect.header.names)
-    for line, row in _parse(read_lines(url, encoding), dialect.delimiter, dialect.escape):
-        if line < dialect.first_line or (len(row) != width and not "".join(row).strip()):
-            continue
-        if len(row) < width or "".join(row[width:]).strip():
-            raise UserError(
-                f"line {line:,} has {len(row)} cells where {width} are expected. "
-                "Mend it; a cell that holds the delimiter needs quotes."
-            )
-        if "\n" in row[-1] and _swallowed_rows(row[-1], dialect):
-            raise UserError(f"line {line:,} opens a quote that is never closed. Mend it.")
-        if (done := done - 1) < 0:
-            yield row[:width]
-
-
-def read_delimited(url: str, dialect: Dialect, encoding: str) -> Iterator[pa.RecordBatch]:
-    done = 0
-    if not dialect.padded:
+    def at_once(self, block: str) -> pa.Table | None:
+        """The block's rows as Arrow reads them, unless there is a doubt."""
+        delimiter = self.dialect.delimiter
+        if self.dialect.width == 1 or (delimiter == SPACES and "\t" in block):
+            return None
+        if "\\" in block and ('\\"' in block or self.quoting(block).doubled_backslashes):
+            return None
+        data, several_lines = block.encode(), False
+        if '"' in block:
+            several_lines = not _is_well_quoted(data, delimiter, several_lines=False)
+            if several_lines and not _is_well_quoted(data, delimiter, several_lines=True):
+                return None
         try:
-            for batch in _regular_rows(url, dialect, encoding):
-                last = batch.columns[-1]
-                if b"\n" in last.buffers()[2].to_pybytes():
-                    broken = last.filter(pc.match_substring(last, "\n")).to_pylist()
-                    if any(_swallowed_rows(cell, dialect) for cell in broken):
-                        break
-                yield batch
-                done += len(batch)
-            else:
-                return
-        except (pa.ArrowInvalid, UnicodeError, *DAMAGE):
-            pass
-    rows = _checked_rows(url, dialect, encoding, done)
-    while chunk := list(itertools.islice(rows, 4096)):
-        columns = [
-            pa.array([c or None for c in cells], pa.string()) for cells in zip(*chunk, strict=True)
-        ]
-        yield pa.record_batch(columns, names=dialect.header.names)
+            table = self._parse(data, several_lines)
+        except pa.ArrowInvalid:
+            return None
+        return None if several_lines and any(map(self._may_hold_rows, table.columns)) else table
+
+    def _row(self, text: str, start: int, quoting: Quoting) -> Row | None:
+        for row in readings(text, start, quoting):
+            swallows = row.several_lines and self.shape.holds_rows(row.cells)
+            if self.dialect.fits(row.cells) and not swallows:
+                return row
+        return None
+
+    def _odd_row(self, text: str, start: int, quoting: Quoting, offset: int) -> Row:
+        """A row of another width is a mistake, unless it is empty or a short row of totals."""
+        width = self.dialect.width
+        row = next(readings(text, start, quoting), None)
+        if row is None or (row.several_lines and self.shape.holds_rows(row.cells)):
+            problem = (
+                "opens a quote that is never closed, or that takes in the next rows. "
+                'Mend it; a cell that starts with a quote is written as in """Big deal".'
+            )
+        elif not "".join(row.cells).strip():
+            return Row([""] * width if len(row.cells) > 1 else [], row.end)
+        elif self._is_short_total(row, text):
+            return Row(row.cells + [""] * (width - len(row.cells)), row.end)
+        else:
+            remedy = "Mend it; a cell that holds the delimiter needs quotes."
+            if row.several_lines:
+                remedy = "Mend it; it opens a quote that is closed only on a later line."
+            problem = f"has {len(row.cells)} cells where {width} are expected. {remedy}"
+        line = line_at(self.url, self.request.reading.encoding, offset + start)
+        raise UserError(f"line {line:,} {problem}")
+
+    def _is_short_total(self, row: Row, text: str) -> bool:
+        if self.request.scoring or len(row.cells) > self.dialect.width:
+            return False
+        return names_a_total(row.cells[0]) and bool(_ONLY_BLANKS.match(text, row.end))
+
+    def one_by_one(self, block: str, ahead: str, offset: int) -> Iterator[Row]:
+        """The rows that start in the block, which stands at `offset`. The last may end `ahead`."""
+        text, start = block + ahead, 0
+        quoting = self.quoting(text)
+        while start < len(block):
+            if self.dialect.width == 1:
+                line, end = line_from(text, start)
+                if not line.strip():
+                    start = end
+                    continue
+            row = self._row(text, start, quoting) or self._odd_row(text, start, quoting, offset)
+            start = row.end
+            yield row
+
+
+def _batch(rows: list[Row], names: list[str]) -> pa.RecordBatch:
+    cells = [row.cells for row in rows if row.cells]
+    columns = [pa.array([row[j] or None for row in cells], pa.string()) for j in range(len(names))]
+    return pa.record_batch(columns, names=names)
+
+
+def read_delimited(url: str, dialect: Dialect, request: Request) -> Iterator[pa.RecordBatch]:
+    """All rows as text. A line of bare delimiters is an empty row, and a blank line is none."""
+    reader = _Reader(url, dialect, request)
+    blocks = read_blocks(url, request.reading.encoding, dialect.start)
+    offset, ahead = dialect.start, ""
+    while block := ahead or next(blocks, ""):
+        taken = len(block)
+        if (table := reader.at_once(block)) is not None:
+            ahead = ""
+            yield from table.to_batches()
+        else:
+            ahead = "".join(itertools.islice(blocks, BLOCKS_IN_LONGEST_LINE))
+            rows = reader.one_by_one(block, ahead, offset)
+            while chunk := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+                taken = max(taken, chunk[-1].end)
+                yield _batch(chunk, dialect.header.names)
+            ahead = ahead[taken - len(block) :]
+        offset += taken

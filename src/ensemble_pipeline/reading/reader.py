@@ -1,29 +1,35 @@
 """Read any supported file as sheets of a fixed number of rows."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from ensemble_pipeline.errors import UserError, listing, located
-from ensemble_pipeline.reading.delimited import find_dialect, read_delimited
-from ensemble_pipeline.reading.opening import DAMAGE, open_bytes, read_lines
-from ensemble_pipeline.reading.records import read_records
+from ensemble_pipeline.errors import UserError, listing, located, quote
+from ensemble_pipeline.reading.columnar import Columnar, open_arrow, open_orc, open_parquet
+from ensemble_pipeline.reading.delimited import read_delimited
+from ensemble_pipeline.reading.dialect import find_dialect
+from ensemble_pipeline.reading.fingerprints import check_unchanged, stamp_of
+from ensemble_pipeline.reading.formats import find_format
+from ensemble_pipeline.reading.opening import DAMAGE, open_seekable
+from ensemble_pipeline.reading.records import Record, read_json_array, read_json_lines
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
+from ensemble_pipeline.reading.trimming import Trimmer
 from ensemble_pipeline.reading.workbook import read_workbook
-from ensemble_pipeline.schema.names import fold
+from ensemble_pipeline.schema.names import squash
 from ensemble_pipeline.schema.nested import columns_of
 from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow
 from ensemble_pipeline.schema.spelling import Spelling
 
 _RECORDS_AT_ONCE = 4096
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_RECORDS_IN_HEAD = 1000
+_CHARACTERS_AT_ONCE = 2**23
+_COLUMNAR = {"parquet": open_parquet, "orc": open_orc, "arrow": open_arrow}
+_RECORDS = {"json lines": read_json_lines, "json array": read_json_array}
 
 
 @dataclass(frozen=True)
@@ -42,16 +48,6 @@ def rows_per_part(columns: int) -> int:
     return int(np.clip(2 ** (1_500_000 // max(columns, 1)).bit_length() // 2, 256, 65536))
 
 
-def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    blank = np.ones(len(batch), bool)
-    for cells in batch.columns:
-        empty = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-        blank &= empty.to_numpy(zero_copy_only=False)
-        if not blank.any():
-            return batch
-    return batch.filter(~blank)
-
-
 def _recut(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     count = 0
@@ -66,77 +62,103 @@ def _recut(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-def _text_sheets(batches: Iterable[pa.RecordBatch], width: int) -> Iterator[Sheet]:
-    return map(sheet_of_arrow, _recut(map(_without_blank_rows, batches), rows_per_part(width)))
+def _trimmed_sheets(
+    batches: Iterable[pa.RecordBatch], names: list[str], request: Request, *notes: str
+) -> Iterator[Sheet]:
+    """The data rows of a text file or a worksheet. The last sheet carries the file's notes."""
+    trimmer = Trimmer(names, request)
+    last = None
+    for table in _recut(trimmer.trim(batches), rows_per_part(len(names))):
+        if last is not None:
+            yield last
+        last = sheet_of_arrow(table)
+    if last is not None:
+        yield replace(last, notes=(*last.notes, *notes, *trimmer.notes))
 
 
-def _open_parquet(url: str) -> Opened:
+def _open_columnar(url: str, opener: Callable[[IO[bytes]], Columnar]) -> Opened:
     def sheets() -> Iterator[Sheet]:
-        with open_bytes(url) as file:
-            parquet = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            names = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
-            batches = parquet.iter_batches(
-                rows_per_part(len(names)), columns=names, use_threads=False
-            )
-            yield from map(sheet_of_arrow, _recut(batches, rows_per_part(len(names))))
+        with open_seekable(url) as file:
+            rows = rows_per_part(len(names))
+            yield from map(sheet_of_arrow, _recut(opener(file).batches(names, rows), rows))
 
-    with open_bytes(url) as file:
-        schema = pq.read_schema(file)
-    if any(pa.types.is_nested(kind) for kind in schema.types):
+    with open_seekable(url) as file:
+        columnar = opener(file)
+    names = columnar.names
+    if any(pa.types.is_nested(kind) for kind in columnar.schema.types):
         return Opened(list(next(sheets(), Sheet({}, 0)).columns), sheets, nested=True)
-    return Opened([n for n in schema.names if not n.startswith("__index_level_")], sheets)
+    return Opened(names, sheets)
 
 
-def _open_records(url: str, request: Request, is_array: bool) -> Opened:
-    known = {fold(name) for name in request.landmarks}
+def _in_groups(records: Iterable[Record], most: int) -> Iterator[list[Record]]:
+    group: list[Record] = []
+    size = 0
+    for record in records:
+        group.append(record)
+        size += record.size
+        if len(group) == most or size > _CHARACTERS_AT_ONCE:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
-    def sheets(size: int = _RECORDS_AT_ONCE) -> Iterator[Sheet]:
-        records = read_records(url, request.reading.encoding, is_array)
-        while chunk := list(itertools.islice(records, size)):
-            for line, record in chunk:
-                if known and not any(fold(name) in known for name in record):
+
+def _open_records(
+    url: str, request: Request, read: Callable[[str, str], Iterator[Record]]
+) -> Opened:
+    known = {squash(name) for name in request.landmarks}
+
+    def sheets(most: int = _RECORDS_AT_ONCE) -> Iterator[Sheet]:
+        for group in _in_groups(read(url, request.reading.encoding), most):
+            for record in group:
+                if known and not any(squash(name) in known for name in record.cells):
                     shown = listing(request.landmarks)
-                    raise UserError(f"line {line:,} has none of the model's keys: {shown}.")
-            yield Sheet(columns_of([record for _, record in chunk]), len(chunk), sparse=True)
+                    raise UserError(f"{record.place} has none of the model's keys: {shown}.")
+            yield Sheet(columns_of([record.cells for record in group]), len(group), sparse=True)
 
-    return Opened(list(next(sheets(1000), Sheet({}, 0)).columns), sheets, nested=True)
+    return Opened(list(next(sheets(_RECORDS_IN_HEAD), Sheet({}, 0)).columns), sheets, nested=True)
 
 
-def _open(url: str, request: Request) -> Opened:
-    with open_bytes(url) as file:
-        mark = file.read(4)
-    if mark == b"PAR1":
-        return _open_parquet(url)
-    if mark in _WORKBOOK_MARKS:
-        header, table = read_workbook(url, request)
-        width = len(header.names)
-        return Opened(header.names, lambda: _text_sheets(table.to_batches(), width), header.absent)
-    encoding = request.reading.encoding
-    lines = (
-        line
-        for line in read_lines(url, encoding, 2**28 if mark[:1] == b"[" else 2**22)
-        if line.strip()
+def _open_workbook(url: str, request: Request) -> Opened:
+    header, table = read_workbook(url, request)
+    return Opened(
+        header.names,
+        lambda: _trimmed_sheets(table.to_batches(), header.names, request),
+        header.absent,
     )
-    starts = ["".join(line[:200].split()) for line in itertools.islice(lines, 3)]
-    is_array = "".join(starts).startswith("[{")
-    if (
-        is_array
-        or "".join(starts).startswith(('{"', "{}"))
-        or any(s.startswith('{"') for s in starts)
-    ):
-        return _open_records(url, request, is_array)
+
+
+def _open_delimited(url: str, request: Request) -> Opened:
     dialect = find_dialect(url, request)
-    names = dialect.header.names
+    names, notes = dialect.header.names, []
+    if dialect.row_names:
+        notes.append(
+            f"the header is one name short, so each row's first cell is its name, {quote(names[0])}."
+        )
     return Opened(
         names,
-        lambda: _text_sheets(read_delimited(url, dialect, encoding), len(names)),
+        lambda: _trimmed_sheets(read_delimited(url, dialect, request), names, request, *notes),
         dialect.header.absent,
         usual=Spelling("." if dialect.delimiter == "," else None),
     )
 
 
+def _open(url: str, request: Request) -> Opened:
+    found = find_format(url, request.reading.encoding)
+    if found in _COLUMNAR:
+        return _open_columnar(url, _COLUMNAR[found])
+    if found in _RECORDS:
+        return _open_records(url, request, _RECORDS[found])
+    if found == "workbook":
+        return _open_workbook(url, request)
+    return _open_delimited(url, request)
+
+
 def open_file(file: File, request: Request) -> Opened:
-    """Read no more than the head. Mistakes, now or in later rows, carry the file's name."""
+    """Read no more than the head. Mistakes, now or in later rows, carry the file's name.
+
+    After its last sheet, a file is refused if it is no longer the one that was fingerprinted.
+    """
 
     def sheets() -> Iterator[Sheet]:
         chosen = Spelling(request.reading.decimal, request.reading.dates)
@@ -150,9 +172,13 @@ def open_file(file: File, request: Request) -> Opened:
                     for n, c in sheet.columns.items()
                 ):
                     spellings = learn_spellings(sheet, chosen, opened.usual) | spellings
-                yield replace(sheet, spellings=spellings)
+                notes = tuple(f"{file.name}: {note}" for note in sheet.notes)
+                yield replace(sheet, spellings=spellings, notes=notes)
+            if file.stamp and stamp:
+                check_unchanged(file.url, file.fingerprint, file.stamp, stamp)
 
     with _naming(file):
+        stamp = stamp_of(file.url) if file.stamp else None
         opened = _open(file.url, request)
     return replace(
         opened, names=list(dict.fromkeys([*opened.names, *file.partitions])), sheets=sheets
@@ -164,6 +190,8 @@ def _naming(file: File) -> Iterator[None]:
     with located(file.name):
         try:
             yield
+        except FileNotFoundError:
+            raise UserError("it is no longer there. Put it back, and run again.") from None
         except (*DAMAGE, pa.ArrowInvalid) as error:
             raise UserError(
                 f"it is cut off or damaged ({error}). Fetch or save it again."

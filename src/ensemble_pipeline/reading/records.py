@@ -1,48 +1,108 @@
-"""JSON Lines, and a JSON array of records."""
+"""JSON Lines, and a JSON array of records. Both are read a record at a time."""
 
-import itertools
 import json
+import re
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import IO, Any
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.reading.opening import read_lines
+from ensemble_pipeline.reading.opening import open_text, read_lines
 from ensemble_pipeline.schema.nested import flatten
 
-_LONGEST_ARRAY = 64 * limits.LINE_BYTES
+_SPACE = re.compile(r"\s*")
+_TOO_DEEP = f"is nested more than {limits.JSON_DEPTH} deep or holds a vast number."
 
 
-def _decode(text: str, line: int) -> Any:
+@dataclass(frozen=True)
+class Record:
+    """A flattened record. `place` is as in `line 7`, and `size` counts its characters."""
+
+    cells: dict[str, Any]
+    place: str
+    size: int
+
+
+def _record(value: Any, place: str, size: int) -> Record:
+    if not isinstance(value, dict):
+        raise UserError(f"{place}: a record must be a JSON object.")
     try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        place = line + text[: error.pos].rstrip().count("\n")
-        raise UserError(
-            f"line {place:,} is not valid JSON ({error.msg}). Write one whole record on each line."
-        ) from None
-    except (RecursionError, ValueError):
-        raise UserError(
-            f"line {line:,} is nested more than {limits.JSON_DEPTH} deep or holds a vast number."
-        ) from None
+        return Record(flatten(value), place, size)
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
-def read_records(url: str, encoding: str, is_array: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each flattened record with its line or, in an array, its position."""
-    values: Iterator[tuple[int, Any]]
-    if is_array:
-        lines = read_lines(url, encoding, _LONGEST_ARRAY)
-        size = itertools.accumulate(map(len, read_lines(url, encoding, _LONGEST_ARRAY)))
-        if any(total > _LONGEST_ARRAY for total in size):
-            raise UserError(f"a JSON array may have {_LONGEST_ARRAY >> 20} MiB. Use JSON Lines.")
-        values = enumerate(_decode("".join(lines), 1), 1)
-    else:
-        numbered = enumerate(read_lines(url, encoding), 1)
-        values = ((line, _decode(text, line)) for line, text in numbered if text.strip())
-    for line, value in values:
+def read_json_lines(url: str, encoding: str) -> Iterator[Record]:
+    for number, line in enumerate(read_lines(url, encoding), 1):
+        if not line.strip():
+            continue
+        place = f"line {number:,}"
         try:
-            if not isinstance(value, dict):
-                raise UserError("a record must be a JSON object.")
-            yield line, flatten(value)
-        except UserError as error:
-            raise UserError(f"{'record' if is_array else 'line'} {line:,}: {error}") from None
+            value = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"{place} is not valid JSON ({error.msg}). Write one whole record on each line."
+            ) from None
+        except (RecursionError, ValueError):
+            raise UserError(f"{place} {_TOO_DEEP}") from None
+        yield _record(value, place, len(line))
+
+
+class _Window:
+    """A position in a text, with at least the longest allowed record in view."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self.file, self.text, self.position = file, "", 0
+        self.lines_passed, self.ended = 0, False
+
+    def next_mark(self) -> str:
+        """Move to the next character that is not a space. It is empty at the end of the text."""
+        while True:
+            if not self.ended and len(self.text) - self.position <= limits.LINE_BYTES:
+                more = self.file.read(2 * limits.LINE_BYTES)
+                self.lines_passed += self.text.count("\n", 0, self.position)
+                self.text, self.position = self.text[self.position :] + more, 0
+                self.ended = not more
+            start = self.position
+            self.position = _SPACE.match(self.text, start).end()  # type: ignore[union-attr]
+            if self.ended or len(self.text) - self.position > limits.LINE_BYTES:
+                return self.text[self.position : self.position + 1]
+
+    def invalid(self, position: int, reason: str) -> UserError:
+        line = self.lines_passed + self.text[:position].rstrip().count("\n") + 1
+        return UserError(f"line {line:,} is not valid JSON ({reason}). Mend it, or save it again.")
+
+    def record(self, decoder: json.JSONDecoder, place: str) -> Record:
+        self.next_mark()
+        start = self.position
+        too_long = f"{place} is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Shorten it."
+        try:
+            value, self.position = decoder.raw_decode(self.text, start)
+        except json.JSONDecodeError as error:
+            unclosed = error.msg.startswith("Unterminated string") and not self.ended
+            if unclosed or error.pos - start > limits.LINE_BYTES:
+                raise UserError(too_long) from None
+            raise self.invalid(error.pos, error.msg) from None
+        except (RecursionError, ValueError):
+            raise UserError(f"{place} {_TOO_DEEP}") from None
+        if self.position - start > limits.LINE_BYTES:
+            raise UserError(too_long)
+        return _record(value, place, self.position - start)
+
+
+def read_json_array(url: str, encoding: str) -> Iterator[Record]:
+    with open_text(url, encoding) as file:
+        window, decoder, count = _Window(file), json.JSONDecoder(), 0
+        window.next_mark()
+        window.position += len("[")
+        while (mark := window.next_mark()) != "]":
+            if count and mark != ",":
+                raise window.invalid(window.position, "Expecting ',' or ']'")
+            if count:
+                window.position += len(",")
+            count += 1
+            yield window.record(decoder, f"record {count:,}")
+        window.position += len("]")
+        if window.next_mark():
+            raise window.invalid(window.position + 1, "Extra data")

@@ -28,13 +28,16 @@ class Reading(Settings):
 
 @dataclass(frozen=True)
 class Request:
-    """`landmarks` are names by which the header row is known.
+    """What the rows of a file are wanted for.
 
-    `headerless` is the width of a model's training files if they had no header, in which case a
-    file that is one column narrower lacks the `label`.
+    `landmarks` are names by which the header row is known. `headerless` is the width of a model's
+    training files if they had no header, in which case a file that is one column narrower lacks
+    the `label`. In `scoring`, each row gets an answer, so none between the header and the last
+    row is left out.
     """
 
     reading: Reading
     label: str
     landmarks: tuple[str, ...] = ()
     headerless: int | None = None
+    scoring: bool = False

@@ -72,9 +72,9 @@ def ingest_training(bench: Workbench, source: Source, defaults: Roles) -> Table:
     return table
 
 
-def request_by_schema(options: Options, schema: Schema) -> Request:
+def request_by_schema(options: Options, schema: Schema, *, scoring: bool) -> Request:
     landmarks = tuple(column.name for column in schema.used)
-    return Request(options.reading, schema.label.column, landmarks, schema.headerless)
+    return Request(options.reading, schema.label.column, landmarks, schema.headerless, scoring)
 
 
 def ingest_by_schema(
@@ -84,7 +84,7 @@ def ingest_by_schema(
     if not source.files:
         return Table()
     names = tuple(column.name for column in schema.columns)
-    request = request_by_schema(bench.options, schema)
+    request = request_by_schema(bench.options, schema, scoring=not labelled)
     as_typed = {schema.label.column, *keep, *filter(None, (schema.id, schema.group))}
     as_typed |= {column.name for column in schema.columns if column.kind == "category"}
     table = _ingest(bench, source, request, names, as_typed)

@@ -128,7 +128,7 @@ def check_destination(url: str, source: Source) -> None:
 def predict(bench: Workbench, model: Ensemble, source: Source, url: str) -> Predicted:
     check_destination(url, source)
     options, schema = bench.options, model.schema
-    head = open_file(source.files[0], request_by_schema(options, schema)).names
+    head = open_file(source.files[0], request_by_schema(options, schema, scoring=True)).names
     known = [column.name for column in schema.columns]
     named = [find_column(name, names) for name in options.keep for names in (head, known)]
     table = ingest_by_schema(bench, source, schema, labelled=False, keep=tuple(filter(None, named)))
