@@ -47,6 +47,18 @@ def test_a_stray_quote_between_other_delimiters_is_refused_with_its_line(lab, ca
         rows_of(lab.write(joined(with_cells(STRAY_QUOTES[case]), delimiter)))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,query\n" + "1,0,a\n0,1,b\n" * 9 + '1,0,"Big\n2,1,tv"\n',
+        "y,query\n" + "".join(f"n{n},a\n" for n in range(18)) + 'm,"Big\no,b\np,tv"\n',
+    ],
+)
+def test_swallowed_rows_are_noticed_though_their_values_are_new(lab, text):
+    with pytest.raises(UserError, match="line 20 opens a quote"):
+        rows_of(lab.write(text))
+
+
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_a_cell_that_only_starts_with_quoted_words_is_as_typed(lab, delimiter):
     rows = with_cells({(300, 1): '"Big" deal', (400, 1): 'a 5" nail'})

@@ -13,21 +13,25 @@ _NARROW = 3
 
 @dataclass(frozen=True)
 class _Habit:
-    """What a column has held so far: these few values, or else numbers."""
+    """What a column has held so far: its `values`, if they are few, and whether it is numeric."""
 
-    values: set[str] | None
+    values: set[str]
+    numeric: bool
 
-    def allows(self, cell: str) -> bool:
-        return cell in self.values if self.values else bool(NUMBER.fullmatch(cell))
+    def likeness(self, cell: str) -> float:
+        """1 for a cell such as the column holds, 0 for another, and a half for a new number."""
+        if cell in self.values:
+            return 1
+        if self.numeric and NUMBER.fullmatch(cell):
+            return 0.5 if self.values else 1
+        return 0
 
 
 def _habit(cells: list[str]) -> _Habit | None:
     values = set(cells)
-    if 0 < len(values) <= min(_FEW_VALUES, len(cells) / 4):
-        return _Habit(values)
-    if sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2:
-        return _Habit(None)
-    return None
+    few = 0 < len(values) <= min(_FEW_VALUES, len(cells) / 4)
+    numeric = sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2
+    return _Habit(values if few else set(), numeric) if few or numeric else None
 
 
 class RowShape:
@@ -53,11 +57,12 @@ class RowShape:
             return False
         # An address or a poem can have the right number of commas, but not the right cells.
         usual = [
-            habit.allows(cell.strip()) or cell == row[j]
+            1 if cell == row[j] else habit.likeness(cell.strip())
             for cells in whole
             for j, (cell, habit) in enumerate(zip(cells, self.habits, strict=False))
             if habit and j != column and cell.strip()
         ]
         if usual:
             return sum(usual) > len(usual) / 2
-        return len(whole) == len(lines) and (self.delimiter == "\t" or self.width > _NARROW)
+        too_even_for_chance = self.delimiter == "\t" or self.width > _NARROW or len(lines) > 2
+        return len(whole) == len(lines) and too_even_for_chance
