@@ -8,9 +8,12 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_LONGEST_URL = 4096
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A secret may hold any sign, so all from `user:` to the last `@` goes. A Path leaves one slash of two.
 _USER_INFO = re.compile(r"(?:(?<=://)|(?<=\w:/))[^/\s:]*:\S*@|(?<=://)[^/\s]*@")
+# Here the `@` may end a secret or lie in a query, so what is on either side of it may be a token.
+_IN_DOUBT = re.compile(r"(https?://)[^/\s:]*:[^\s?]*\?[^\s=]*=\S*@\S*")
 _QUERY = re.compile(r"(://[^\s?#]*)[?#][^\s'\"]*=[^\s'\"]*")
 
 
@@ -23,11 +26,13 @@ class UserError(ValueError):
 
 def redact(text: str) -> str:
     """Take the user, password and query, where tokens travel, out of every URL in the text."""
+    text = _IN_DOUBT.sub(r"\1...", text)
     return _QUERY.sub(r"\1", _USER_INFO.sub("", text))
 
 
 def quote(value: object) -> str:
-    text = redact(str(value))  # Before the cut, which could take the `@` that marks a secret.
+    # Before the cut, which could take the `@` that marks a secret.
+    text = redact(str(value)[:_LONGEST_URL])
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 

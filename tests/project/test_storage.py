@@ -2,6 +2,7 @@
 
 import threading
 import traceback
+from base64 import b64encode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -44,6 +45,7 @@ class Store(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.authorization = self.headers["Authorization"]
         address = urlsplit(self.path)
         if address.path.rstrip("/") == "/lake":
             self.answer(200, b"<ListBucketResult></ListBucketResult>")
@@ -128,6 +130,20 @@ def test_a_secret_in_an_s3_url_works_as_pasted(store, secret):
     assert (file.name, storage.read_bytes(file.url)) == ("s3://lake/rows.csv", b"old")
     assert storage.locate(url)[0].fs.__reduce__()[1][0]["secret_key"] == secret
     assert "er2" not in str(store.asked)
+
+
+@pytest.mark.parametrize("secret", ["hunt/er2", "hunt?er2", "hunt#er2", "hunt+er2["])
+def test_a_secret_in_a_web_address_works_as_pasted(store, tmp_path, secret):
+    url = f"http://me:{secret}@127.0.0.1:{store.server_port}/lake/rows.csv"
+    (file,) = find_source([url], str(tmp_path)).files
+    assert storage.read_bytes(file.url) == b"old"
+    assert store.authorization == "Basic " + b64encode(f"me:{secret}".encode()).decode()
+    assert "er2" not in repr(file)
+
+
+def test_a_token_after_an_at_sign_in_a_query_is_not_shown():
+    for start in ("https://host", "https://host:8443", "https://me:hunter2@host"):
+        assert "hunter2" not in redact(f"{start}/rows.csv?user=me@home&token=hunter2")
 
 
 def test_a_path_may_hold_an_at_sign_too(store):

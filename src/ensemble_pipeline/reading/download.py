@@ -8,6 +8,7 @@ import fsspec
 
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.reading import storage
+from ensemble_pipeline.urls import file_address
 
 STALL_SECONDS = 120
 
@@ -16,6 +17,7 @@ def download(url: str, folder: str) -> str:
     """Fetch once, so that the URL's credentials go no further, and give the copy's address."""
     import aiohttp  # It takes a fifth of a second, and few runs need it.
 
+    url = file_address(url)
     copy = f"{folder}/{os.urandom(8).hex()}/{PurePosixPath(urlsplit(url).path).name or 'table'}"
     filesystem, path = storage.locate(copy)
     timeout = aiohttp.ClientTimeout(total=None, connect=STALL_SECONDS, sock_read=STALL_SECONDS)

@@ -100,7 +100,7 @@ def _is_data(relative_path: str) -> bool:
 def _list(given: str) -> _Listing:
     given = os.path.expanduser(given)
     filesystem, root = storage.locate(given)
-    prefix = "" if storage.is_local(given) else given[: given.find(root.rstrip("/"))]
+    prefix = "" if storage.is_local(given) else given[: given.rfind(root.rstrip("/"))]
     if filesystem.isfile(root):
         return _Listing(given, prefix, root.rpartition("/")[0], [root], is_file=True)
     if filesystem.isdir(root):
