@@ -16,6 +16,7 @@ time: null
 weight: null
 drop: []
 categorical: []
+number: []
 
 encoding: utf-8
 decimal: null

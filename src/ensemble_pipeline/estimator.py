@@ -51,6 +51,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         time: str | None = None,
         drop: Sequence[str] = (),
         categorical: Sequence[str] = (),
+        number: Sequence[str] = (),
         only: Sequence[str] = (),
         master: str | None = None,
         work: str | None = None,
@@ -59,7 +60,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.recipe, self.time_limit, self.metric = recipe, time_limit, metric
         self.id, self.group, self.time = id, group, time
-        self.drop, self.categorical, self.only = drop, categorical, only
+        self.drop, self.categorical, self.number, self.only = drop, categorical, number, only
         self.master, self.work, self.seed, self.out = master, work, seed, out
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:

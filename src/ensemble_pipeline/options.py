@@ -20,6 +20,7 @@ class Options(Reading):
     weight: str | None = None
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
     recipe: str = "auto"
     only: tuple[str, ...] = ()
     metric: Metric = "logloss"
@@ -32,7 +33,7 @@ class Options(Reading):
     keep: tuple[str, ...] = ()
     explain: bool = False
 
-    @field_validator("drop", "categorical", "only", "keep", mode="before")
+    @field_validator("drop", "categorical", "number", "only", "keep", mode="before")
     @classmethod
     def _one_or_several(cls, given: Any) -> Any:
         return () if given is None else [given] if isinstance(given, str | int) else given
@@ -48,7 +49,7 @@ class Options(Reading):
 
     def of_ingestion(self) -> tuple[object, ...]:
         roles = (self.label, self.positive, self.id, self.group, self.time, self.weight)
-        return (self.reading, *roles, self.drop, self.categorical)
+        return (self.reading, *roles, self.drop, self.categorical, self.number)
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:

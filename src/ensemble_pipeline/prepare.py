@@ -10,9 +10,13 @@ from ensemble_pipeline.features.transform import Sample
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import Job
-from ensemble_pipeline.schema.columns import Column, Schema
+from ensemble_pipeline.schema.census import narrow
+from ensemble_pipeline.schema.column import Column
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.keys import KeyRules
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.sheet import sheet_of_arrow
+from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.spark.java import java_home
 
 
@@ -23,14 +27,16 @@ def compile_loops() -> None:
             {"n": range(40), "a": list("xyzw" * 10), "b": list("pq" * 20), "y": [0, 0, 1, 1] * 10}
         )
     )
+    narrow(pa.array(["10"]), Spelling())
     columns = (
         Column("n", "number"),
-        Column("a", "category"),
+        Column("a", "category", keys=KeyRules(aliases=(1,))),
         Column("b", "category"),
         Column("y", "flag", left_out="the label"),
     )
     schema = Schema(columns, Label("y", "0", "1", ""))
-    rows = schema.rows(sheet, np.arange(40, dtype=np.uint64), schema.frame(sheet))
+    label = schema.label.outcomes(sheet.cells("y"))
+    rows = schema.rows(sheet, np.arange(40, dtype=np.uint64), schema.frame(sheet), label)
     space = fit_space(Sample(schema, rows.frame, {}), {})
     find_pairs(space, fit_probe(space, rows, 0), [])
     encoding = Encoding(categories=("hashed",), buckets=16)

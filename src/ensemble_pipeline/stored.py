@@ -15,9 +15,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.migrations import migrate
 from ensemble_pipeline.plugins import VARIABLE
 
-FORMAT = 1
+FORMAT = 2
 _CLASSES: dict[str, Any] = {}
 _TAGS: dict[type, str] = {}
 _Class = TypeVar("_Class", bound=type)
@@ -102,6 +103,8 @@ def loads(data: bytes) -> Any:
                 return dict(unpack(pairs))
             case {"object": number}:
                 return objects[number]
+            case {"class": _}:  # A migration writes a new object in place.
+                return build(item)
         return item
 
     def build(entry: dict[str, Any]) -> Any:
@@ -126,6 +129,7 @@ def loads(data: bytes) -> Any:
                 f"it has format {contents['format']}, and this version reads up to format "
                 f"{FORMAT}. Upgrade ensemble-pipeline."
             )
+        migrate(contents["objects"], contents["format"], FORMAT)
         for entry in contents["objects"]:
             objects.append(build(entry))
     return unpack(contents["value"])

@@ -119,24 +119,26 @@ def test_drift_is_silent_on_like_rows(lab, trained, rows):
 
 
 def test_drift_names_the_shifted_and_the_newly_empty(lab, trained):
-    lab.predict(trained.model, people(1000, 9).assign(income=lambda t: t.income * 2, country=None))
+    lab.predict(trained.model, people(1000, 9).assign(income=lambda t: t.income * 2, member=None))
     assert {shift.column: shift.description[:8] for shift in lab.shifts} == {
         "income": "has shif",
-        "country": "is empty",
+        "member": "is empty",
     }
 
 
-def test_a_model_of_format_one_loads_and_scores_the_same():
-    cases = json.loads((FIXTURE / "expected.json").read_text())
-    scores = ensemble_pipeline.load(FIXTURE / "ensemble.zip").predict_proba(cases["rows"])[:, 1]
-    assert_allclose(scores, cases["probabilities"], atol=1e-6)
+@pytest.mark.parametrize("name", ["format-1", "format-1-cells", f"format-{stored.FORMAT}"])
+def test_a_model_of_each_format_loads_and_scores_the_same(name):
+    cases = json.loads((FIXTURE.with_name(name) / "expected.json").read_text())
+    model = ensemble_pipeline.load(FIXTURE.with_name(name) / "ensemble.zip")
+    for own in (model, stored.loads(stored.dumps(model))):
+        assert_allclose(own.predict_proba(cases["rows"])[:, 1], cases["probabilities"], atol=1e-6)
 
 
 def test_scoring_imports_no_heavy_library():
     script = (
         "import sys, ensemble_pipeline;"
         "ensemble_pipeline.load(sys.argv[1]).predict_proba([{'turn': 3}]);"
-        "print({'pyspark', 'kedro', 'mlflow', 'xgboost', 'sklearn', 'duckdb'} & set(sys.modules))"
+        "print({'pyspark', 'kedro', 'mlflow', 'xgboost', 'sklearn'} & set(sys.modules))"
     )
     assert command("python", "-c", script, FIXTURE / "ensemble.zip").stdout == "set()\n"
 
@@ -144,7 +146,7 @@ def test_scoring_imports_no_heavy_library():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"objects": [{"class": "os:system", "fields": {}}]}, "plugin 'os'"),
         ({"objects": [{"class": "Popen", "fields": {}}]}, "damaged"),
         ({"objects": [{"array": "pickled.npy"}]}, "damaged"),

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble_pipeline import UserError
-from ensemble_pipeline.schema.cells import as_numbers, as_text, number_of
-from ensemble_pipeline.schema.census import survey
-from ensemble_pipeline.schema.hashing import Vocabulary, mix, text_keys, xxh64
+from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.census import narrow, take_census
+from ensemble_pipeline.schema.column import Column
+from ensemble_pipeline.schema.hashing import Vocabulary, mix, spelling_keys, text_keys, xxh64
 from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.schema.nested import flatten
 from ensemble_pipeline.schema.spelling import Spelling
@@ -89,13 +90,14 @@ def test_a_vocabulary_finds_its_keys(keys, other):
     ],
 )
 def test_numbers_as_people_write_them(text, decimal, value):
-    assert number_of(text, "number", Spelling(decimal)) == value
-    assert as_numbers(pa.array([text]), "number", Spelling(decimal)).tolist() == [value]
+    column = Column("x", "number")
+    assert column.read_one(text, Spelling(decimal)) == (value, None)
+    assert column.read(pa.array([text]), Spelling(decimal)).numbers.tolist() == [value]
 
 
 def test_an_ambiguous_comma_is_not_guessed():
     with pytest.raises(UserError, match="--decimal"):
-        number_of("1,234", "number", Spelling())
+        Column("x", "number").read_one("1,234")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_an_ambiguous_comma_is_not_guessed():
      "14-Mar-24", "2024-03-14T02:00:00+02:00", "2024-03-14 00:00:00Z", "3/14/2024 12:00 AM"],
 )  # fmt: skip
 def test_dates_as_people_write_them(text):
-    assert as_numbers(pa.array([text]), "date", Spelling()).tolist() == [
+    assert Column("x", "date").read(pa.array([text]), Spelling()).numbers.tolist() == [
         datetime(2024, 3, 14, tzinfo=UTC).timestamp()
     ]
 
@@ -120,9 +122,21 @@ def test_dates_as_people_write_them(text):
 )
 def test_the_census_of_parts_adds_up_to_that_of_the_whole(cells, cut):
     def census(part):
-        return survey(pa.array(part, pa.string()), Spelling())[0]
+        return take_census(pa.array(part, pa.string()))
 
     assert census(cells[:cut]) + census(cells[cut:]) == census(cells)
+
+
+@given(
+    st.lists(
+        st.from_regex(r"(-0?[1-9]|[0-9])[0-9]?(\.[0-9]{1,3})?", fullmatch=True),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_storing_text_as_numbers_loses_no_spelling(texts):
+    cells = pa.array(texts)
+    assert (spelling_keys(as_text(narrow(cells, Spelling())[1])) == spelling_keys(cells)).all()
 
 
 def test_lists_give_their_length_sums_flags_and_values():

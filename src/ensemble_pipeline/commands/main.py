@@ -32,7 +32,9 @@ _shared = _with(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if a file is ambiguous."
     ),
     click.option(
-        "--dates", type=click.Choice(["dmy", "mdy"]), help="The order in dates such as 01/02/2024."
+        "--dates",
+        type=click.Choice(["dmy", "mdy", "ymd"]),
+        help="The order in dates such as 01/02/2024.",
     ),
     click.option(
         "--sheet", metavar="NAME", help="The sheet of a workbook. The default is the first."
@@ -61,6 +63,9 @@ _training = _with(
         multiple=True,
         metavar="COL",
         help="Read a column as categories. Repeatable.",
+    ),
+    click.option(
+        "--number", multiple=True, metavar="COL", help="Read a column as numbers. Repeatable."
     ),
     click.option(
         "--validation", multiple=True, metavar="DATA", help="Validate on these rows, not on folds."

@@ -30,7 +30,7 @@ class Counts:
         for vocabulary, items in zip(self.vocabularies, frame.lists, strict=True):
             cells = vocabulary.find(items.keys).astype(np.int64) * rows + items.rows
             counts = np.bincount(cells, minlength=(len(vocabulary) + 1) * rows)
-            blocks.append(counts.reshape(-1, rows)[:-1])
+            blocks.append(counts.reshape(len(vocabulary) + 1, rows)[:-1])
         return np.vstack(blocks).astype(np.float64)
 
 

@@ -75,7 +75,9 @@ def _unaided(names: dict[int, str], numbers: Floats) -> list[tuple[int, int]]:
 
 def fit_differences(sample: Sample, settings: DifferenceSettings) -> Differences:
     features = sample.schema.numbers
-    measured = {column.name for column in sample.schema.used if column.kind in ("number", "flag")}
+    measured = {
+        column.name for column in sample.schema.used if column.kind in ("number", "flag", "time")
+    }
     names = {
         j: feature.name
         for j, feature in enumerate(features)

@@ -1,5 +1,6 @@
 """All the features of a table: its columns and what the transforms derive from them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from ensemble_pipeline.features.transform import Sample, Step
 from ensemble_pipeline.registry import Registry
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame
+from ensemble_pipeline.schema.names import LIST_MARK
 from ensemble_pipeline.stored import stored_as
 
 TRANSFORMS = Registry("transform", COUNTS, DIFFERENCES)
@@ -54,6 +56,16 @@ class Space:
     @cached_property
     def profiles(self) -> tuple[NumberProfile | CategoryProfile, ...]:
         return (*self.numbers, *self.categories)
+
+    @cached_property
+    def features_by_column(self) -> dict[str, list[int]]:
+        """The features that each column makes on its own. All that comes from a list is one column."""
+        features = defaultdict(list)
+        for j, feature in enumerate(self.features):
+            columns = {name.partition(LIST_MARK)[0] for name in feature.columns}
+            if len(columns) == 1:
+                features[columns.pop()].append(j)
+        return dict(features)
 
     def is_number(self, feature: int) -> bool:
         return feature < len(self.numbers)

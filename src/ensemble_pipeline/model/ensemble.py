@@ -1,26 +1,20 @@
 """The model that users load and ship."""
 
-from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from threadpoolctl import ThreadpoolController
 
 from ensemble_pipeline.arrays import Floats, sigmoid
 from ensemble_pipeline.cores import local_cores
-from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.model.given import frame_of
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
-from ensemble_pipeline.schema.names import match_columns
-from ensemble_pipeline.schema.nested import flatten
-from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow, sheet_of_pandas
-from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.structures.terms import Term, score_terms
@@ -97,26 +91,7 @@ class Ensemble:
 
     def frame(self, rows: Any) -> Frame:
         """Read a pandas frame, an Arrow table or a list of dicts by the model's schema."""
-        if isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows):
-            return self.schema.frame_of_records([flatten(row) for row in rows])
-        return self.schema.frame(self._sheet(rows))
-
-    def _sheet(self, rows: Any) -> Sheet:
-        if isinstance(rows, pa.Table | pa.RecordBatch):
-            sheet, given = sheet_of_arrow(pa.table(rows)), set(rows.column_names)
-        elif hasattr(rows, "iloc") and hasattr(rows, "columns"):
-            sheet, given = sheet_of_pandas(rows), set(rows.columns)
-        else:
-            raise UserError("rows must be a pandas DataFrame, an Arrow table or a list of dicts.")
-        found = match_columns([column.name for column in self.schema.used], sheet.columns)
-        for column in self.schema.used:  # Inside a column of records, an absent key is empty.
-            if column.name not in found and column.name.partition(".")[0] in given:
-                sheet.columns[column.name] = sheet.cells(column.name)
-        parsed = [
-            found[c.name] for c in self.schema.used if c.kind != "category" and c.name in found
-        ]
-        spelt = Sheet({name: sheet.columns[name] for name in parsed}, len(sheet))
-        return replace(sheet, spellings=learn_spellings(spelt, Spelling(), Spelling()))
+        return frame_of(self.schema, rows)
 
     def predict_proba(self, rows: Any) -> Floats:
         """An (n, 2) array of probabilities, the positive class second."""

@@ -1,6 +1,5 @@
 """How far each of the user's columns moves a row's probability, for the whole ensemble."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +8,6 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.features.space import Space
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.schema.frame import Frame, join_frames
-from ensemble_pipeline.schema.names import LIST_MARK
-
-
-def users_columns(space: Space) -> dict[str, list[int]]:
-    """The features that each column makes on its own. All that comes from one list is one column."""
-    features = defaultdict(list)
-    for j, feature in enumerate(space.features):
-        if len(columns := {name.partition(LIST_MARK)[0] for name in feature.columns}) == 1:
-            features[columns.pop()].append(j)
-    return dict(features)
 
 
 def _made_typical(space: Space, frame: Frame, features: Sequence[int], third: Integers) -> Frame:
@@ -34,7 +23,7 @@ def _made_typical(space: Space, frame: Frame, features: Sequence[int], third: In
 
 def effects(model: Ensemble, frame: Frame, columns: Sequence[str]) -> Floats:
     """A row's probability less its mean over three typical values of a column: (columns, rows)."""
-    space, features = model.space, users_columns(model.space)
+    space, features = model.space, model.space.features_by_column
     own = model.probabilities(space.derive(frame))
     moved = []
     for column in columns:

@@ -20,10 +20,12 @@ from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
 from ensemble_pipeline.reading.trimming import Trimmer
 from ensemble_pipeline.reading.workbook import read_workbook
+from ensemble_pipeline.schema.cells import MIXED
+from ensemble_pipeline.schema.lookalikes import check_record
 from ensemble_pipeline.schema.names import squash
 from ensemble_pipeline.schema.nested import columns_of
-from ensemble_pipeline.schema.sheet import Sheet, learn_spellings, sheet_of_arrow
-from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.schema.sheet import Sheet, sheet_of_arrow, with_absent_fields
+from ensemble_pipeline.schema.spelling import DecimalMark
 
 _RECORDS_AT_ONCE = 4096
 _RECORDS_IN_HEAD = 1000
@@ -34,13 +36,17 @@ _RECORDS = {"json lines": read_json_lines, "json array": read_json_array}
 
 @dataclass(frozen=True)
 class Opened:
-    """`names` are all the columns, or for nested data those of the first rows."""
+    """A file whose head has been read.
+
+    `names` are all the columns, or for nested data those of the first rows. In `nested` data a
+    column may be absent. `usual_decimal` is the mark that files of this format usually have.
+    """
 
     names: list[str]
     sheets: Callable[[], Iterator[Sheet]]
     headerless: bool = False
     nested: bool = False
-    usual: Spelling = Spelling(".")
+    usual_decimal: DecimalMark | None = "."
 
 
 def rows_per_part(columns: int) -> int:
@@ -76,18 +82,24 @@ def _trimmed_sheets(
         yield replace(last, notes=(*last.notes, *notes, *trimmer.notes))
 
 
-def _open_columnar(url: str, opener: Callable[[IO[bytes]], Columnar]) -> Opened:
+def _open_columnar(url: str, request: Request, opener: Callable[[IO[bytes]], Columnar]) -> Opened:
     def sheets() -> Iterator[Sheet]:
         with open_seekable(url) as file:
             rows = rows_per_part(len(names))
-            yield from map(sheet_of_arrow, _recut(opener(file).batches(names, rows), rows))
+            for table in _recut(opener(file).batches(names, rows), rows):
+                sheet = sheet_of_arrow(table)
+                yield with_absent_fields(sheet, request.landmarks, names) if nested else sheet
 
     with open_seekable(url) as file:
         columnar = opener(file)
     names = columnar.names
-    if any(pa.types.is_nested(kind) for kind in columnar.schema.types):
-        return Opened(list(next(sheets(), Sheet({}, 0)).columns), sheets, nested=True)
-    return Opened(names, sheets)
+    nested = any(pa.types.is_nested(kind) and kind != MIXED for kind in columnar.schema.types)
+    if not nested:
+        return Opened(names, sheets)
+    head = next(sheets(), None)
+    # For a model it is a table like any other, and must have the columns that the model needs.
+    is_whole = bool(request.landmarks) and head is not None
+    return Opened(list(head.columns) if head else [], sheets, nested=not is_whole)
 
 
 def _in_groups(records: Iterable[Record], most: int) -> Iterator[list[Record]]:
@@ -107,6 +119,7 @@ def _open_records(
     url: str, request: Request, read: Callable[[str, str], Iterator[Record]]
 ) -> Opened:
     known = {squash(name) for name in request.landmarks}
+    trained_on = (*request.landmarks, *request.unused)
 
     def sheets(most: int = _RECORDS_AT_ONCE) -> Iterator[Sheet]:
         for group in _in_groups(read(url, request.reading.encoding), most):
@@ -114,6 +127,9 @@ def _open_records(
                 if known and not any(squash(name) in known for name in record.cells):
                     shown = listing(request.landmarks)
                     raise UserError(f"{record.place} has none of the model's keys: {shown}.")
+                if known:
+                    with located(record.place):
+                        check_record(request.landmarks, trained_on, record.cells)
             yield Sheet(columns_of([record.cells for record in group]), len(group), sparse=True)
 
     return Opened(list(next(sheets(_RECORDS_IN_HEAD), Sheet({}, 0)).columns), sheets, nested=True)
@@ -139,14 +155,14 @@ def _open_delimited(url: str, request: Request) -> Opened:
         names,
         lambda: _trimmed_sheets(read_delimited(url, dialect, request), names, request, *notes),
         dialect.header.absent,
-        usual=Spelling("." if dialect.delimiter == "," else None),
+        usual_decimal="." if dialect.delimiter == "," else None,
     )
 
 
 def _open(url: str, request: Request) -> Opened:
     found = find_format(url, request.reading.encoding)
     if found in _COLUMNAR:
-        return _open_columnar(url, _COLUMNAR[found])
+        return _open_columnar(url, request, _COLUMNAR[found])
     if found in _RECORDS:
         return _open_records(url, request, _RECORDS[found])
     if found == "workbook":
@@ -161,19 +177,12 @@ def open_file(file: File, request: Request) -> Opened:
     """
 
     def sheets() -> Iterator[Sheet]:
-        chosen = Spelling(request.reading.decimal, request.reading.dates)
-        spellings: dict[str, Spelling] = {}
         with _naming(file):
             for sheet in opened.sheets():
                 for name, value in file.partitions.items():
                     sheet.columns.setdefault(name, pa.repeat(pa.scalar(value), len(sheet)))
-                if any(
-                    pa.types.is_string(c.type) and n not in spellings
-                    for n, c in sheet.columns.items()
-                ):
-                    spellings = learn_spellings(sheet, chosen, opened.usual) | spellings
                 notes = tuple(f"{file.name}: {note}" for note in sheet.notes)
-                yield replace(sheet, spellings=spellings, notes=notes)
+                yield replace(sheet, notes=notes)
             if file.stamp and stamp:
                 check_unchanged(file.url, file.fingerprint, file.stamp, stamp)
 

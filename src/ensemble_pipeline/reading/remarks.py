@@ -12,7 +12,8 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from ensemble_pipeline.schema.spelling import EMPTY_WORDS, parse_number, tidy
+from ensemble_pipeline.schema.amounts import parse_number
+from ensemble_pipeline.schema.spelling import EMPTY_WORDS, tidy
 
 Value = str | float | None
 _TOTAL = re.compile(
@@ -32,7 +33,7 @@ def value_of(cell: object) -> Value:
     text = tidy(str(cell)) if cell is not None else ""
     if text in EMPTY_WORDS:
         return None
-    number = parse_number(text, ".")
+    number = parse_number(text)
     return {"true": 1.0, "false": 0.0}.get(text, text) if number is None else number
 
 

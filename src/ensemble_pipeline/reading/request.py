@@ -33,7 +33,7 @@ class Request:
     `landmarks` are names by which the header row is known. `headerless` is the width of a model's
     training files if they had no header, in which case a file that is one column narrower lacks
     the `label`. In `scoring`, each row gets an answer, so none between the header and the last
-    row is left out.
+    row is left out. `unused` are the columns of a model's training rows that it does not use.
     """
 
     reading: Reading
@@ -41,3 +41,4 @@ class Request:
     landmarks: tuple[str, ...] = ()
     headerless: int | None = None
     scoring: bool = False
+    unused: tuple[str, ...] = ()

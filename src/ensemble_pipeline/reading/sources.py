@@ -38,6 +38,10 @@ class File:
     partitions: dict[str, str] = field(default_factory=dict)
     stamp: Stamp | None = None
 
+    @property
+    def size(self) -> int | None:
+        return self.stamp.size if self.stamp else None
+
 
 @dataclass(frozen=True)
 class Source:

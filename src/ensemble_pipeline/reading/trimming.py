@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ensemble_pipeline.errors import listing
 from ensemble_pipeline.reading import remarks
 from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.schema.cells import MIXED, as_text
 from ensemble_pipeline.schema.names import squash
 
 _MOST_REMARKS = 3
@@ -20,6 +21,10 @@ _MOST_CLASSES = 50
 
 def _is_text(cells: pa.Array) -> bool:
     return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def _comparable(cells: pa.Array) -> pa.Array:
+    return as_text(cells) if cells.type == MIXED else cells
 
 
 def _is_all_filled(cells: pa.Array) -> bool:
@@ -34,8 +39,8 @@ def _blank_rows(batch: pa.RecordBatch) -> np.ndarray:
         return np.zeros(len(batch), bool)
     blank = np.ones(len(batch), bool)
     for cells in batch.columns:
-        if _is_text(cells):
-            empty = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
+        if _is_text(cells) or cells.type == MIXED:
+            empty = pc.equal(pc.utf8_trim_whitespace(_comparable(cells)), "").fill_null(True)
         else:
             empty = cells.is_null()
         blank &= empty.to_numpy(zero_copy_only=False)
@@ -89,7 +94,7 @@ class Trimmer:
     def _classes(self, batch: pa.RecordBatch) -> set[remarks.Value]:
         if self.label is None:
             return set()
-        distinct = batch.column(self.label).unique()[:_MOST_CLASSES]
+        distinct = _comparable(batch.column(self.label)).unique()[:_MOST_CLASSES]
         return set(map(remarks.value_of, distinct.to_pylist()))
 
     def _label(self, row: list[object]) -> remarks.Value:
@@ -98,7 +103,7 @@ class Trimmer:
 
     def _beside(self, row: list[object], others: pa.RecordBatch) -> list[remarks.Neighbours]:
         return [
-            remarks.Neighbours(remarks.value_of(cell), cells)
+            remarks.Neighbours(remarks.value_of(cell), _comparable(cells))
             for j, (cell, cells) in enumerate(zip(row, others.columns, strict=True))
             if j != self.label
         ]
@@ -156,4 +161,4 @@ class Trimmer:
 
 
 def _row_at(batch: pa.RecordBatch, index: int) -> list[object]:
-    return [cells[index].as_py() for cells in batch.columns]
+    return [_comparable(cells[index : index + 1])[0].as_py() for cells in batch.columns]

@@ -10,12 +10,15 @@ from ensemble_pipeline.errors import UserError, listing, quote, suggestion
 from ensemble_pipeline.reading.header import ROWS_SEARCHED, Header, find_header
 from ensemble_pipeline.reading.opening import open_bytes
 from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.schema.cells import column_of, text_of
 from ensemble_pipeline.schema.names import find_column
 
 
-def _text(cell: Any) -> str:
+def _value(cell: Any) -> Any:
     """Excel holds every number as a double, and shows a whole one without its point."""
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return None if cell == "" else cell
 
 
 def read_workbook(url: str, request: Request) -> tuple[Header, pa.Table]:
@@ -28,11 +31,12 @@ def read_workbook(url: str, request: Request) -> tuple[Header, pa.Table]:
                 f"--sheet: it has no sheet {quote(name)}. {suggestion(name, book.sheet_names)}"
             )
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        rows = [list(map(_text, row)) for row in sheet.to_python()]
+        rows = [list(map(_value, row)) for row in sheet.to_python()]
     except python_calamine.CalamineError as error:
         raise UserError(f"it is not a readable workbook ({error}). Save it again.") from None
+    head = rows[:ROWS_SEARCHED]
     try:
-        header = find_header(rows[:ROWS_SEARCHED], request)
+        header = find_header([[text_of(cell) or "" for cell in row] for row in head], request)
         if len(book.sheet_names) > 1 and not (
             header.absent or find_column(request.label, header.names) or header.recognised
         ):
@@ -42,7 +46,5 @@ def read_workbook(url: str, request: Request) -> tuple[Header, pa.Table]:
     except UserError as error:
         raise UserError(f"sheet {quote(name)} (--sheet picks another): {error}") from None
     body = rows[header.skip :]
-    columns = [
-        pa.array([row[j] or None for row in body], pa.string()) for j in range(len(header.names))
-    ]
+    columns = [column_of([row[j] for row in body]) for j in range(len(header.names))]
     return header, pa.table(columns, names=header.names)

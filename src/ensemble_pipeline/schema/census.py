@@ -1,124 +1,119 @@
-"""A mergeable account of what a column holds, from which its type is decided."""
+"""What reading a column shows: whether it holds text, and what that text proves about its spelling."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.schema.cells import EXACT_INTEGERS, as_text, is_number, iso_moments, try_cast
-from ensemble_pipeline.schema.spelling import (
-    EMPTY_WORDS,
-    FLAG_WORDS,
-    DateOrder,
-    Spelling,
-    date_order,
-    is_date,
-    parse_number,
-    tidy,
-)
+from ensemble_pipeline.schema.amounts import TWO_WAYS, parse_amount
+from ensemble_pipeline.schema.cells import EXACT_INTEGERS, as_floats, try_cast, unmixed
+from ensemble_pipeline.schema.frame import evenly
+from ensemble_pipeline.schema.hashing import bytes_in, has_idle_digits
+from ensemble_pipeline.schema.spelling import DateOrder, DecimalMark, Spelling, tidy
 from ensemble_pipeline.stored import stored_as
 
-MOST_WORDS = 8
+_CELLS_PARSED = 64
+_DAY_AND_MONTH = r"^\D*(?P<first>\d\d?)[-/.](?P<middle>\d\d?)[-/.](?:\d{4}|\d\d)(?:[^\d.]|$)"
+_Proof = TypeVar("_Proof")
 
 
 @stored_as("Census")
-@dataclass
+@dataclass(frozen=True)
 class Census:
-    """Counts of cells by what they are. Past `MOST_WORDS` distinct words, a column is plain text."""
+    """What some cells of a column show. Those of two sets of cells add up.
 
-    numbers: int = 0
-    dates: int = 0
-    flags: int = 0
-    lists: int = 0
-    words: dict[str, int] = field(default_factory=dict)
-    is_text: bool = False
-    low: float = math.inf
-    high: float = -math.inf
-    has_long_integers: bool = False
-    date_orders: list[DateOrder] = field(default_factory=list)
+    `marks` and `orders` are the decimal marks and the orders of dates that a cell proves.
+    """
+
+    filled: bool = False
+    has_text: bool = False
+    marks: tuple[DecimalMark, ...] = ()
+    orders: tuple[DateOrder, ...] = ()
 
     def __add__(self, other: "Census") -> "Census":
-        words = {w: self.words.get(w, 0) + other.words.get(w, 0) for w in self.words | other.words}
-        if self.is_text or other.is_text or len(words) > MOST_WORDS:
-            return Census(is_text=True)
         return Census(
-            numbers=self.numbers + other.numbers,
-            dates=self.dates + other.dates,
-            flags=self.flags + other.flags,
-            lists=self.lists + other.lists,
-            words=words,
-            low=min(self.low, other.low),
-            high=max(self.high, other.high),
-            has_long_integers=self.has_long_integers or other.has_long_integers,
-            date_orders=sorted({*self.date_orders, *other.date_orders}),
+            self.filled or other.filled,
+            self.has_text or other.has_text,
+            tuple(sorted({*self.marks, *other.marks})),
+            tuple(sorted({*self.orders, *other.orders})),
         )
 
-
-def _count_numbers(cells: pa.Array) -> Census:
-    if pa.types.is_floating(cells.type):
-        cells = cells.cast(pa.float64()).filter(pc.is_finite(cells.cast(pa.float64())))
-    if not (count := len(cells) - cells.null_count):
-        return Census()
-    low, high = (float(end.as_py()) for end in pc.min_max(cells).values())
-    long = pa.types.is_integer(cells.type) and max(-low, high) >= EXACT_INTEGERS
-    return Census(numbers=count, low=low, high=high, has_long_integers=long)
+    @property
+    def disagrees(self) -> bool:
+        return len(self.marks) > 1 or len(self.orders) > 1
 
 
-def _count_text(cells: pa.Array, spelling: Spelling) -> Census:
-    census, orders = Census(), set()
-    for entry in pc.value_counts(cells.drop_null()):
-        cell, count = entry[0].as_py(), entry[1].as_py()
-        if (text := tidy(cell)) in EMPTY_WORDS:
-            continue
-        try:
-            number = parse_number(text, spelling.decimal)
-        except UserError:  # A number either way. If the column is used, reading it says so.
-            number = parse_number(text, ".")
-        if number is not None:
-            if math.isfinite(number):
-                census.numbers += count
-                census.low, census.high = min(census.low, number), max(census.high, number)
-                census.has_long_integers |= text.isdigit() and number >= EXACT_INTEGERS
-        elif text in FLAG_WORDS:
-            census.flags += count
-        elif is_date(text):
-            census.dates += count
-            orders.add(date_order(text))
-        else:
-            word = cell.strip()[:100]
-            census.words[word] = census.words.get(word, 0) + count
-            if len(census.words) > MOST_WORDS:
-                return Census(is_text=True)
-    census.date_orders = sorted(order for order in orders if order)
-    return census
+def _proven_marks(cells: pa.Array) -> tuple[DecimalMark, ...]:
+    """Text that is mostly not numbers, such as addresses, proves nothing."""
+    marked = cells.filter(pc.match_substring_regex(cells, r"[.,]\d"))
+    telling = marked.filter(pc.invert(pc.match_substring_regex(marked, TWO_WAYS)))
+    texts = telling.take(evenly(len(telling), _CELLS_PARSED)).to_pylist()
+    amounts = list(filter(None, (parse_amount(tidy(text)) for text in texts)))
+    if 2 * len(amounts) < len(texts):
+        return ()
+    return tuple(sorted({amount.proven_mark for amount in amounts if amount.proven_mark}))
 
 
-def _as_small_integers(cells: pa.Array) -> pa.Array | None:
-    """Arrow would also take `0x1F` for a whole number."""
-    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
-    return try_cast(cells, pa.int32()) if data.max(initial=0) <= ord("9") else None
+def _proven_orders(cells: pa.Array) -> tuple[DateOrder, ...]:
+    parts = pc.extract_regex(cells, _DAY_AND_MONTH).drop_null()
+    first, middle = (part.cast(pa.int8()).to_numpy() for part in parts.flatten())
+    orders: list[DateOrder] = []
+    if ((first > 12) & (first <= 31) & (middle <= 12)).any():
+        orders.append("dmy")
+    if ((middle > 12) & (middle <= 31) & (first <= 12)).any():
+        orders.append("mdy")
+    return tuple(orders)
 
 
-def survey(cells: pa.Array, spelling: Spelling) -> tuple[Census, pa.Array]:
-    """Take the census of some cells, and give them a narrower type where that loses nothing."""
-    present = len(cells) - cells.null_count
-    if pa.types.is_list(cells.type):
-        return Census(lists=present), cells
-    if is_number(cells.type):
-        return _count_numbers(cells), cells
-    if pa.types.is_string(cells.type):
-        if (integers := _as_small_integers(cells)) is not None:
-            return _count_numbers(integers), integers
-        if (head := _count_text(cells[:24], spelling)).is_text:
-            return head, cells
-        numbers = None if spelling.decimal == "," else try_cast(cells, pa.float64())
-        if numbers is not None:
-            census = _count_numbers(numbers)
-            if census.numbers == present and max(-census.low, census.high) < EXACT_INTEGERS:
-                return census, numbers
-    if iso_moments(cells) is not None:
-        return Census(dates=present), cells
-    return _count_text(as_text(cells), spelling), cells
+def take_census(cells: pa.Array) -> Census:
+    filled, texts = cells.null_count < len(cells), unmixed(cells)[-1]
+    if not pa.types.is_string(texts.type) or texts.null_count == len(texts):
+        return Census(filled)
+    if bytes_in(texts).min(initial=255) >= ord("0"):  # All separators come before the digits.
+        return Census(filled, has_text=True)
+    return Census(filled, True, _proven_marks(texts), _proven_orders(texts))
+
+
+def narrow(cells: pa.Array, asked: Spelling) -> tuple[Census, pa.Array]:
+    """Take the census of some cells, and store them as numbers where that loses nothing."""
+    # Arrow would also take `0x1F` and `1e5`, which may be codes.
+    if not pa.types.is_string(cells.type) or bytes_in(cells).max(initial=0) > ord("9"):
+        return take_census(cells), cells
+    if has_idle_digits(cells):
+        return take_census(cells), cells
+    filled = cells.null_count < len(cells)
+    if (integers := try_cast(cells, pa.int32(), pa.int64())) is not None:
+        return Census(filled), integers
+    numbers = None if asked.asked_decimal == "," else try_cast(cells, pa.float64())
+    if numbers is not None and np.nanmax(np.abs(as_floats(numbers))) < EXACT_INTEGERS:
+        marks = _proven_marks(cells[:_CELLS_PARSED]) or _proven_marks(cells)
+        if marks:
+            return Census(filled, marks=marks), numbers
+    return take_census(cells), cells
+
+
+def _only(proofs: Iterable[_Proof]) -> _Proof | None:
+    distinct = set(proofs)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def find_spellings(
+    own: Mapping[str, Census], whole: Mapping[str, Census], asked: Spelling
+) -> dict[str, Spelling]:
+    """How one file writes each column of text. `whole` is the census of all the files.
+
+    A column's own cells count first, then those of its neighbours, then the other files.
+    """
+    neighbours = _only(mark for census in own.values() for mark in census.marks)
+    spellings = {}
+    for name, census in own.items():
+        if census.has_text:
+            decimal = _only(census.marks)
+            if not census.marks:
+                decimal = neighbours or _only(whole[name].marks)
+            dates = _only(census.orders or whole[name].orders)
+            spellings[name] = replace(asked, decimal=decimal, dates=dates)
+    return {name: spelling for name, spelling in spellings.items() if spelling != Spelling()}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,28 +11,17 @@ import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats, Keys
 from ensemble_pipeline.errors import UserError, listing, located, quote
-from ensemble_pipeline.schema.cells import as_numbers, as_text, number_of, text_of
+from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.column import Cells, Column
 from ensemble_pipeline.schema.frame import Frame, Items, Rows
 from ensemble_pipeline.schema.hashing import EMPTY, text_keys
 from ensemble_pipeline.schema.labels import Label
+from ensemble_pipeline.schema.lookalikes import check_record
 from ensemble_pipeline.schema.names import fold, is_derived, match_columns
 from ensemble_pipeline.schema.sheet import Sheet
-from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.stored import stored_as
 
-Kind = Literal["number", "flag", "date", "category", "list"]
 DATE_PARTS = ("days since 1970", "month", "day of month", "weekday", "hour")
-
-
-@stored_as("Column")
-@dataclass(frozen=True)
-class Column:
-    """`left_out` gives the reason why a column is not a feature."""
-
-    name: str
-    kind: Kind
-    spelling: Spelling = Spelling()
-    left_out: str | None = None
 
 
 @stored_as("Feature")
@@ -59,7 +48,10 @@ def _date_parts(seconds: Floats) -> Floats:
 @stored_as("Schema")
 @dataclass(frozen=True)
 class Schema:
-    """`headerless` is the width of the training files if they had no header."""
+    """The columns of the training rows, and their roles.
+
+    `headerless` is the width of the training files if they had no header.
+    """
 
     columns: tuple[Column, ...]
     label: Label
@@ -79,38 +71,56 @@ class Schema:
         return tuple(sorted(used, key=lambda column: (fold(column.name), column.name)))
 
     @cached_property
-    def _by_sort(self) -> tuple[list[Column], ...]:
-        sorts = (("number", "flag"), ("date",), ("category",), ("list",))
-        return tuple([column for column in self.used if column.kind in sort] for sort in sorts)
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def used_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.used)
+
+    @cached_property
+    def _plain(self) -> list[Column]:
+        """The columns that give one number each."""
+        return [c for c in self.used if c.kind in ("number", "flag", "time", "presence")]
+
+    @cached_property
+    def _dates(self) -> list[Column]:
+        return [column for column in self.used if column.kind == "date"]
+
+    @cached_property
+    def _keyed(self) -> list[Column]:
+        return [column for column in self.used if column.kind == "category" or column.also_category]
+
+    @cached_property
+    def _lists(self) -> list[Column]:
+        return [column for column in self.used if column.kind == "list"]
 
     @cached_property
     def numbers(self) -> tuple[Feature, ...]:
-        plain, dates, _, _ = self._by_sort
         return (
-            *(Feature(c.name, (c.name,)) for c in plain),
-            *(Feature(f"{c.name} ({part})", (c.name,)) for c in dates for part in DATE_PARTS),
+            *(Feature(c.name, (c.name,)) for c in self._plain),
+            *(Feature(f"{c.name} ({part})", (c.name,)) for c in self._dates for part in DATE_PARTS),
         )
 
     @cached_property
     def categories(self) -> tuple[Feature, ...]:
-        return tuple(Feature(column.name, (column.name,)) for column in self._by_sort[2])
+        return tuple(
+            Feature(f"{c.name} ({c.also_category})" if c.also_category else c.name, (c.name,))
+            for c in self._keyed
+        )
 
     @cached_property
     def lists(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self._by_sort[3])
-
-    @cached_property
-    def _names(self) -> dict[str, None]:
-        return dict.fromkeys(column.name for column in self.columns)
+        return tuple(column.name for column in self._lists)
 
     @cached_property
     def _sums(self) -> list[int]:
-        return [j for j, column in enumerate(self._by_sort[0]) if is_derived(column.name)]
+        return [j for j, column in enumerate(self._plain) if is_derived(column.name)]
 
     def locate(self, present: Collection[str], sparse: bool) -> dict[str, str]:
         """Find the model's columns among those of some rows."""
-        found = match_columns(self._names, present)
-        absent = [column.name for column in self.used if column.name not in found]
+        found = match_columns(self.names, present)
+        absent = [name for name in self.used_names if name not in found]
         if sparse and absent and len(absent) == len(self.used):
             raise UserError(
                 f"a record has none of the keys that the model knows: {listing(absent)}."
@@ -123,56 +133,74 @@ class Schema:
         return found
 
     def _assemble(self, numbers: Floats, keys: Keys, lists: Sequence[Items]) -> Frame:
-        plain = len(self._by_sort[0])
+        plain_count = len(self._plain)
         if self._sums:  # An absent list is an empty one.
             numbers[self._sums] = np.nan_to_num(numbers[self._sums])
-        if len(numbers) > plain:
-            numbers = np.vstack([numbers[:plain], *map(_date_parts, numbers[plain:])])
+        if self._dates:
+            numbers = np.vstack([numbers[:plain_count], *map(_date_parts, numbers[plain_count:])])
         return Frame(numbers, keys, tuple(lists))
 
     def frame(self, sheet: Sheet) -> Frame:
         found = self.locate(sheet.columns, sheet.sparse)
-        plain, dates, categories, lists = self._by_sort
-        numbers = np.full((len(plain) + len(dates), len(sheet)), np.nan)
-        keys = np.zeros((len(categories), len(sheet)), np.uint64)
-        for j, column in enumerate(plain + dates):
-            if column.name in found:
-                numbers[j] = _read(column, sheet, found[column.name])
-        for j, column in enumerate(categories):
-            keys[j] = text_keys(as_text(sheet.cells(found.get(column.name, ""))))
-        items = [_items(sheet.cells(found.get(column.name, ""))) for column in lists]
+        numbers = np.empty((len(self._plain) + len(self._dates), len(sheet)))
+        keys = np.zeros((len(self._keyed), len(sheet)), np.uint64)
+        words = {}
+        for j, column in enumerate(self._plain + self._dates):
+            cells = _read(column, sheet, found.get(column.name, column.name))
+            numbers[j], words[column.name] = cells.numbers, cells.words
+        for j, column in enumerate(self._keyed):
+            if column.also_category != "words":
+                keys[j] = column.category_keys(sheet.cells(found.get(column.name, column.name)))
+            elif words[column.name] is not None:
+                keys[j] = column.category_keys(words[column.name])
+        items = [_items(c, sheet.cells(found.get(c.name, c.name))) for c in self._lists]
         return self._assemble(numbers, keys, items)
+
+    def _by_column(self, records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+        """The values of each used column, with None where a record lacks its key."""
+        located_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
+        values: dict[str, list[Any]] = {name: [] for name in self.used_names}
+        for record in records:
+            keys = tuple(record)
+            check_record(self.used_names, self.names, record)
+            if keys not in located_by_keys:
+                located_by_keys[keys] = self.locate(record, sparse=True)
+            found = located_by_keys[keys]
+            for name, cells in values.items():
+                cells.append(record[found[name]] if name in found else None)
+        return values
+
+    def _keys_of_texts(self, texts: list[str | None], rows: int) -> Keys:
+        """All columns are hashed in one call. Every column of a model treats letter case alike."""
+        cells = pa.array(texts, pa.string())
+        fold_case = all(column.keys.fold_case for column in self._keyed)
+        keys = text_keys(cells, fold_case=fold_case).reshape(-1, rows)
+        for j, column in enumerate(self._keyed):
+            column.keys.refine(keys[j], cells.slice(j * rows, rows))
+        return keys
 
     def frame_of_records(self, records: Sequence[Mapping[str, Any]]) -> Frame:
         """The same frame from flat dicts, without the fixed cost of an Arrow call per column."""
-        plain, dates, categories, lists = self._by_sort
-        named: dict[tuple[str, ...], dict[str, str]] = {}
-        for record in records:
-            if (present := tuple(record)) not in named:
-                named[present] = self.locate(record, sparse=True)
-        found = [(record, named[tuple(record)]) for record in records]
-
-        def cells(column: Column) -> list[Any]:
-            return [record.get(names.get(column.name, "")) for record, names in found]
-
-        numbers = np.empty((len(plain) + len(dates), len(records)))
-        for j, column in enumerate(plain + dates):
+        values = self._by_column(records)
+        numbers = np.empty((len(self._plain) + len(self._dates), len(records)))
+        for j, column in enumerate(self._plain + self._dates):
             try:
-                numbers[j] = [number_of(v, column.kind, column.spelling) for v in cells(column)]
+                numbers[j], words = zip(*map(column.read_one, values[column.name]), strict=True)
             except UserError as error:
                 raise UserError(f"column {quote(column.name)}: {error}") from None
-        texts = pa.array([text_of(v) for column in categories for v in cells(column)], pa.string())
-        items = [_items(pa.array(cells(column), pa.list_(pa.string()))) for column in lists]
-        return self._assemble(numbers, text_keys(texts).reshape(-1, len(records)), items)
+            if column.also_category == "words":
+                values[column.name] = list(words)
+        texts = [column.text_of(value) for column in self._keyed for value in values[column.name]]
+        items = [_items(c, pa.array(values[c.name], pa.list_(pa.string()))) for c in self._lists]
+        return self._assemble(numbers, self._keys_of_texts(texts, len(records)), items)
 
-    def rows(self, sheet: Sheet, number: Keys, frame: Frame) -> Rows:
+    def rows(self, sheet: Sheet, number: Keys, frame: Frame, label: Floats) -> Rows:
         """Add the roles to a frame. A role that the sheet lacks takes its neutral value."""
-        found = match_columns(self._names, sheet.columns)
-        label = self.label.outcomes(sheet.cells(found.get(self.label.column, "")))
+        found = match_columns(self.names, sheet.columns)
         weight, group, time = np.ones(len(sheet)), number, np.zeros(len(sheet))
         if self.weight in found:
-            weight = _read(self[self.weight], sheet, found[self.weight])
-            if not (weight[~np.isnan(label)] >= 0).all():
+            weight = _read(self[self.weight], sheet, found[self.weight]).numbers
+            if not (weight >= 0).all():
                 raise UserError(
                     f"the weight {quote(self.weight)} is empty or negative in some rows."
                 )
@@ -180,18 +208,17 @@ class Schema:
             keys = text_keys(as_text(sheet.columns[found[self.group]]))
             group = np.where(keys == EMPTY, number, keys)
         if self.time in found:
-            time = _read(self[self.time], sheet, found[self.time])
+            time = _read(self[self.time], sheet, found[self.time]).numbers
         return Rows(frame, number, label, weight, group, time)
 
 
-def _read(column: Column, sheet: Sheet, name: str) -> Floats:
+def _read(column: Column, sheet: Sheet, name: str) -> Cells:
     with located(f"column {quote(name)}"):
-        spelling = sheet.spelling(name).or_else(column.spelling)
-        return as_numbers(sheet.columns[name], column.kind, spelling)
+        return column.read(sheet.cells(name), sheet.spelling(name))
 
 
-def _items(cells: pa.Array) -> Items:
+def _items(column: Column, cells: pa.Array) -> Items:
     if not pa.types.is_list(cells.type):
         return Items(np.zeros(0, np.int64), np.zeros(0, np.uint64))
     lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
-    return Items(np.repeat(np.arange(len(cells)), lengths), text_keys(cells.flatten()))
+    return Items(np.repeat(np.arange(len(cells)), lengths), column.category_keys(cells.flatten()))

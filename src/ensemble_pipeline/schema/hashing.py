@@ -97,8 +97,31 @@ def _without_idle_digits(data: Integers, start: int, stop: int) -> tuple[int, in
     return first, stop
 
 
+@inlined
+def _before_bare_zeros(data: Integers, start: int, stop: int) -> int:
+    """Where `042.0` ends without its `.0`. Other text ends where it did."""
+    first, last = _without_idle_digits(data, start, stop)
+    for i in range(first, last):
+        if data[i] == _POINT:
+            return stop
+    return last
+
+
 @compiled
-def _hash_cells(data: Integers, offsets: Integers) -> Keys:
+def _has_idle_digits(data: Integers, offsets: Integers) -> bool:
+    for row in range(len(offsets) - 1):
+        start, stop = int(offsets[row]), int(offsets[row + 1])
+        if stop - start < 2 or (data[start] > _ZERO and data[stop - 1] > _ZERO):
+            continue
+        start += data[start] == _MINUS
+        first, last = _without_idle_digits(data, start, stop)
+        if first != start or last != _before_bare_zeros(data, start, stop):
+            return True
+    return False
+
+
+@compiled
+def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool) -> Keys:
     keys = np.zeros(len(offsets) - 1, np.uint64)
     for row in range(len(keys)):
         start, stop = int(offsets[row]), int(offsets[row + 1])
@@ -118,7 +141,10 @@ def _hash_cells(data: Integers, offsets: Integers) -> Keys:
                 continue
         # Most text can neither start nor end with an idle digit, and skips the scan.
         if data[start] <= _ZERO or data[stop - 1] <= _ZERO:
-            start, stop = _without_idle_digits(data, start, stop)
+            if as_spelt:
+                stop = _before_bare_zeros(data, start, stop)
+            else:
+                start, stop = _without_idle_digits(data, start, stop)
         keys[row] = xxh64(data, start, stop)
     return keys
 
@@ -131,17 +157,40 @@ def _bytes_of(cells: pa.Array) -> tuple[Integers, Integers]:
     return data, offsets
 
 
-def text_keys(cells: pa.Array) -> Keys:
-    """Key each cell of a string array, so that `7`, ` 7.0` and `07` agree, as do `1` and `True`."""
+def bytes_in(cells: pa.Array) -> Integers:
+    """The bytes of all the cells of a string array, end to end."""
+    data, offsets = _bytes_of(cells)
+    return data[offsets[0] : offsets[-1]]
+
+
+def has_idle_digits(cells: pa.Array) -> bool:
+    """Whether a cell such as `042` or `250.10` would lose its spelling as a number."""
+    return bool(_has_idle_digits(*_bytes_of(cells)))
+
+
+def _keys(cells: pa.Array, *, fold_case: bool, as_spelt: bool) -> Keys:
     if not len(cells):
         return np.zeros(0, np.uint64)
-    data, offsets = _bytes_of(cells)
-    if data[offsets[0] : offsets[-1]].max(initial=0) > 127:
-        data, offsets = _bytes_of(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")))
-    keys = _hash_cells(data, offsets)
+    data, texts = bytes_in(cells), cells
+    if data.max(initial=0) > 127:
+        texts = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+        texts = pc.utf8_lower(texts) if fold_case else texts
+    elif fold_case and (data - np.uint8(ord("A"))).min(initial=255) < 26:
+        texts = pc.ascii_lower(cells)
+    keys = _hash_cells(*_bytes_of(texts), as_spelt)
     if cells.null_count:
         keys *= cells.is_valid().to_numpy(zero_copy_only=False)
     return keys
+
+
+def text_keys(cells: pa.Array, *, fold_case: bool = False) -> Keys:
+    """Key each cell of a string array, so that `7`, ` 7.0` and `07` agree, as do `1` and `True`."""
+    return _keys(cells, fold_case=fold_case, as_spelt=False)
+
+
+def spelling_keys(cells: pa.Array) -> Keys:
+    """As `text_keys`, but `07` differs from `7`, and `7.50` from `7.5`. A bare `.0` never counts."""
+    return _keys(cells, fold_case=False, as_spelt=True)
 
 
 @compiled

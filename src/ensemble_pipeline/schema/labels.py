@@ -4,13 +4,15 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.schema.cells import as_text, map_distinct
-from ensemble_pipeline.schema.spelling import EMPTY_WORDS, parse_number, tidy
+from ensemble_pipeline.schema.amounts import parse_number
+from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.spelling import EMPTY_WORDS, tidy
 from ensemble_pipeline.stored import stored_as
 
 _MOST_VALUES = 50
@@ -26,7 +28,7 @@ _OBVIOUS = {
 
 def _canonical(cell: str | None) -> str:
     text = tidy(cell or "")
-    number = parse_number(text, ".")
+    number = parse_number(text)
     if number is not None and math.isfinite(number):
         return f"{number + 0.0:.17g}"
     return {"true": "1", "false": "0"}.get(text, text)
@@ -67,7 +69,9 @@ class Label:
     def outcomes(self, cells: pa.Array) -> Floats:
         """1 for the positive class, 0 for the negative one and NaN for an empty cell."""
         self.check(count_labels(cells))
-        return map_distinct(as_text(cells), self._outcome)  # type: ignore[arg-type]
+        coded = as_text(cells).dictionary_encode(null_encoding="encode")
+        outcomes = [self._outcome(cell) for cell in coded.dictionary.to_pylist()]
+        return np.array(outcomes, np.float64)[coded.indices.to_numpy()]
 
     def tally(self, counts: Counter[str]) -> tuple[int, int]:
         """How many rows are negative, and how many positive."""

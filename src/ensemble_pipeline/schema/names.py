@@ -2,19 +2,24 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from ensemble_pipeline.errors import UserError, listing, quote, suggestion
 
 LIST_MARK = "[]"
 _SEPARATORS = re.compile(r"[\s_.-]")
+_STEP = re.compile(r"\.|\[\]")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
+@lru_cache(2**15)
 def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
+@lru_cache(2**15)
 def squash(name: str) -> str:
     """What `Monthly Fee`, `monthly_fee` and `monthlyFee` have in common."""
     return _SEPARATORS.sub("", fold(name))
@@ -35,14 +40,39 @@ def is_derived(name: str) -> bool:
 
 
 def match_columns(wanted: Collection[str], present: Collection[str]) -> dict[str, str]:
-    """Pair the columns of two files: by exact name, and what is left by any letter case."""
-    exact = set(wanted) & set(present)
-    spare = {fold(name): name for name in present if name not in exact}
-    return {
-        name: name if name in exact else spare.pop(fold(name))
-        for name in wanted
-        if name in exact or fold(name) in spare
-    }
+    """Pair the columns of two files: by exact name, then in any letter case, then in any spacing."""
+    exact = set(present)
+    pairs = {name: name for name in wanted if name in exact}
+    if len(pairs) in (len(wanted), len(present)):
+        return pairs
+    spare = {fold(name): name for name in present if name not in pairs}
+    for name in wanted:
+        if name not in pairs and fold(name) in spare:
+            pairs[name] = spare.pop(fold(name))
+    unpaired = [name for name in wanted if name not in pairs]
+    # `a1_1` and `a11` come to the same letters, so spacing is ignored only where that is safe.
+    uses = Counter(map(squash, [*wanted, *spare.values()]))
+    respelt = {squash(name): name for name in spare.values() if uses[squash(name)] == 2}
+    return pairs | {name: respelt[squash(name)] for name in unpaired if squash(name) in respelt}
+
+
+def lies_within(inner: str, outer: str) -> bool:
+    """Whether one name is that of a field or a list under the other."""
+    return fold(inner).startswith((fold(outer) + ".", fold(outer) + LIST_MARK))
+
+
+@lru_cache(256)
+def needed_by(
+    used: tuple[str, ...], known: tuple[str, ...], present: tuple[str, ...]
+) -> tuple[bool, ...]:
+    """For each name that is present, whether it is a used column or holds one.
+
+    `known` are all the columns of the training rows.
+    """
+    found = match_columns(known, present)
+    needed = {found[name] for name in used if name in found}
+    outer = {fold(name[: step.start()]) for name in used for step in _STEP.finditer(name)}
+    return tuple(name in needed or fold(name) in outer for name in present)
 
 
 def _abbreviates(short: str, full: str) -> bool:

@@ -15,18 +15,25 @@ import pyarrow as pa
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.schema.cells import EXACT_INTEGERS, text_of
+from ensemble_pipeline.schema.amounts import parse_number
+from ensemble_pipeline.schema.cells import column_of, text_of
 from ensemble_pipeline.schema.names import LIST_MARK, names_an_id
-from ensemble_pipeline.schema.spelling import parse_number, tidy
+from ensemble_pipeline.schema.spelling import tidy
 
 _SCALARS = frozenset((int, float, str, bool, type(None)))
 _is_id = lru_cache(4096)(names_an_id)
 
 
+@lru_cache(4096, typed=True)
+def name_of(key: Any) -> str:
+    """The name of a column, from a key of any type."""
+    return text_of(str(key)) or ""
+
+
 @lru_cache(4096)
 def _amount(text: str) -> float | None:
     text = tidy(text)
-    return {"true": 1, "false": 0}.get(text, parse_number(text, "."))
+    return {"true": 1, "false": 0}.get(text, parse_number(text))
 
 
 def _check_depth(depth: int) -> None:
@@ -50,7 +57,7 @@ def _add_items(flat: dict[str, Any], name: str, items: Sequence[Any], depth: int
 def _add_fields(flat: dict[str, Any], prefix: str, item: Mapping[str, Any], depth: int) -> None:
     _check_depth(depth)
     for key, value in item.items():
-        name = prefix + key
+        name = prefix + name_of(key)
         if type(value) not in _SCALARS:
             if isinstance(value, dict):
                 _add_fields(flat, name + ".", value, depth + 1)
@@ -61,7 +68,7 @@ def _add_fields(flat: dict[str, Any], prefix: str, item: Mapping[str, Any], dept
             value = text_of(value)
         if value is None:
             continue
-        amount = None if _is_id(key) else _amount(value) if type(value) is str else value
+        amount = None if _is_id(name_of(key)) else _amount(value) if type(value) is str else value
         if amount is None:
             flat.setdefault(name + LIST_MARK, []).append(text_of(value))
         elif math.isfinite(amount):
@@ -72,7 +79,7 @@ def flatten(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> dict
     _check_depth(depth)
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        name = prefix + str(key).strip()
+        name = prefix + name_of(key).strip()
         if isinstance(value, np.ndarray):
             value = value.tolist()
         if type(value) in _SCALARS:
@@ -84,16 +91,6 @@ def flatten(record: Mapping[str, Any], prefix: str = "", depth: int = 1) -> dict
         else:
             flat[name] = value
     return flat
-
-
-def column_of(values: Sequence[Any]) -> pa.Array:
-    """Make an Arrow column of Python values, as text unless they are all one sort of number."""
-    types = set(map(type, values)) - {type(None)}
-    if types == {list}:
-        return pa.array(values, pa.list_(pa.string()))
-    if types <= {int, float} and all(abs(v) < EXACT_INTEGERS for v in values if v is not None):
-        return pa.array(values, pa.float64() if float in types else pa.int64())
-    return pa.array([text_of(value) for value in values], pa.string())
 
 
 def check_width(count: int) -> None:

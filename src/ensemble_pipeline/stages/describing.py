@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError, located
 from ensemble_pipeline.features.copies import Copies
@@ -14,7 +15,6 @@ from ensemble_pipeline.features.transform import Sample
 from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import evenly, join_frames
-from ensemble_pipeline.schema.hashing import text_keys
 from ensemble_pipeline.stages.copies import count_copies, find_copies, has_repeats
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored_as
@@ -48,10 +48,11 @@ def _sample(schema: Schema, pieces: list[Piece]) -> Sample:
     for piece in pieces:
         with located(piece.file):
             frames.append(schema.frame(piece.sheet))
-        for cells in (piece.sheet.columns.get(column) for column in schema.lists):
-            if cells is not None and hasattr(cells, "flatten"):
+        for name in schema.lists:
+            if pa.types.is_list((cells := piece.sheet.cells(name)).type):
                 values = cells.flatten().unique()
-                names.update(zip(text_keys(values).tolist(), values.to_pylist(), strict=True))
+                keys = schema[name].category_keys(values)
+                names.update(zip(keys.tolist(), values.to_pylist(), strict=True))
     return Sample(schema, join_frames(frames), names)
 
 

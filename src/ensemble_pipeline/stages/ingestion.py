@@ -11,15 +11,14 @@ from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.recipes.recipe import Roles
 from ensemble_pipeline.schema.columns import Schema
-from ensemble_pipeline.schema.decide import reason_to_leave_out, type_column
-from ensemble_pipeline.schema.labels import Label, decide_label
-from ensemble_pipeline.stages.roles import Cast, cast_roles, peek
+from ensemble_pipeline.schema.labels import decide_label
+from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
+from ensemble_pipeline.stages.deciding import decide_schema
+from ensemble_pipeline.stages.roles import cast_roles, peek
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.table.examples import sample_size
-from ensemble_pipeline.table.ingest import Ingestion, ingest_file, join_files
+from ensemble_pipeline.table.ingest import Ingestion, group_files, ingest_files, join_files
 from ensemble_pipeline.table.parts import Table
-from ensemble_pipeline.table.runner import run_one
 from ensemble_pipeline.table.work import fingerprint
 
 
@@ -47,11 +46,11 @@ def _ingest(
     key = fingerprint(source.fingerprint, request, names, sorted(as_typed))
 
     def compute(folder: str) -> Table:
-        threads = min(4, max(1, bench.runner.slots // len(source.files)))
+        groups = group_files(source.files)
+        threads = min(4, max(1, bench.runner.slots // len(groups)))
         job = Ingestion(request, names, frozenset(as_typed), folder, threads)
-        return join_files(
-            bench.runner.map(partial(ingest_file, job), source.files), key, source.name
-        )
+        ingested = bench.runner.map(partial(ingest_files, job), groups)
+        return join_files([file for group in ingested for file in group], key, source.name)
 
     return replace(bench.work.once("table", key, compute), name=source.name)
 
@@ -73,8 +72,9 @@ def ingest_training(bench: Workbench, source: Source, defaults: Roles) -> Table:
 
 
 def request_by_schema(options: Options, schema: Schema, *, scoring: bool) -> Request:
-    landmarks = tuple(column.name for column in schema.used)
-    return Request(options.reading, schema.label.column, landmarks, schema.headerless, scoring)
+    label, used = schema.label.column, schema.used_names
+    unused = tuple(column.name for column in schema.columns if column.left_out)
+    return Request(options.reading, label, used, schema.headerless, scoring, unused)
 
 
 def ingest_by_schema(
@@ -83,12 +83,14 @@ def ingest_by_schema(
     """Read validation, test or scoring rows, and check that they have what the model needs."""
     if not source.files:
         return Table()
-    names = tuple(column.name for column in schema.columns)
     request = request_by_schema(bench.options, schema, scoring=not labelled)
     as_typed = {schema.label.column, *keep, *filter(None, (schema.id, schema.group))}
     as_typed |= {column.name for column in schema.columns if column.kind == "category"}
-    table = _ingest(bench, source, request, names, as_typed)
+    as_typed |= {column.name for column in schema.used if column.also_category}
+    table = _ingest(bench, source, request, schema.names, as_typed)
     with located(source.name):
+        filled = {name for name, census in table.census.items() if census.filled}
+        refuse_lookalikes(schema.used_names, schema.names, table.census, filled.__contains__)
         schema.locate(table.census, sparse=table.nested)
         if labelled:
             schema.label.check(Counter(table.labels))
@@ -99,52 +101,18 @@ def ingest_by_schema(
     return table
 
 
-def _decide_schema(table: Table, cast: Cast, label: Label) -> Schema:
-    sample = [
-        piece.sheet for piece in table.at(table.sample_numbers(sample_size(len(table.census))))
-    ]
-    role_of = {column: role for role, column in cast.roles.items()}
-    columns = []
-    for name, census in table.census.items():
-        column = type_column(name, census, sample)
-        role, declared = role_of.get(name), name in cast.categorical
-        if role in ("time", "weight") and column.kind not in (
-            "number",
-            "date" if role == "time" else "flag",
-        ):
-            raise UserError(
-                f"--{role}: {quote(name)} must hold numbers{' or dates' * (role == 'time')}, but holds text."
-            )
-        if role or name in cast.drop:
-            columns.append(replace(column, left_out=f"the {role}" if role else "dropped, as asked"))
-            continue
-        column = replace(column, kind="category") if declared and column.kind != "list" else column
-        columns.append(
-            replace(
-                column,
-                left_out=reason_to_leave_out(column, census, sample, len(table), declared=declared),
-            )
-        )
-    roles = {role: cast.roles.get(role) for role in ("id", "group", "time", "weight")}
-    schema = Schema(tuple(columns), label, **roles, headerless=table.headerless)
-    if not schema.used:
-        reasons = "; ".join(f"{quote(column.name)} is {column.left_out}" for column in columns[:8])
-        raise UserError(f"no column is left to learn from: {reasons}.")
-    return schema
-
-
 def understand(bench: Workbench, table: Table, defaults: Roles) -> Understanding:
     with located(table.name):
         cast = cast_roles(tuple(table.census), bench.options, defaults, complete=True)
         counts = Counter(table.labels)
         label = decide_label(cast.roles["label"], counts, bench.options.positive)
-        schema = bench.work.once(
+        negatives, positives = label.tally(counts)
+        schema, column_notes = bench.work.once(
             "schema",
             (table.key, cast, label),
-            lambda _: run_one(bench.runner, partial(_decide_schema, table, cast, label)),
+            lambda _: decide_schema(bench.runner, table, cast, label, negatives + positives),
         )
-    negatives, positives = label.tally(counts)
-    notes = [*table.notes, *cast.notes]
+    notes = [*table.notes, *cast.notes, *column_notes]
     if unlabelled := len(table) - negatives - positives:
         notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
     return Understanding(

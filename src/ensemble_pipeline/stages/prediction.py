@@ -18,7 +18,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.model.explain import effects, users_columns
+from ensemble_pipeline.model.explain import effects
 from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.sources import Source
@@ -51,7 +51,7 @@ def inert(text: str) -> str:
 
 
 def _reasons(model: Ensemble, frame: Frame, for_csv: bool) -> dict[str, pa.Array]:
-    columns = list(users_columns(model.space))
+    columns = list(model.space.features_by_column)
     moved = effects(model, frame, columns)
     names = pa.array([inert(name) if for_csv else name for name in columns])
     reasons = {}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.errors import UserError, listing, located, quote
 from ensemble_pipeline.options import Options
 from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.request import Request
@@ -21,6 +21,7 @@ class Cast:
     roles: dict[str, str]
     drop: tuple[str, ...]
     categorical: tuple[str, ...]
+    number: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -58,11 +59,16 @@ def cast_roles(
         for c in (n not in names and _with_fields(n, names)) or find(n, "drop")
     ]
     categorical = [column for name in options.categorical for column in find(name, "categorical")]
+    number = [column for name in options.number for column in find(name, "number")]
+    if both := set(number) & set(categorical):
+        raise UserError(
+            f"--number and --categorical both name {listing(sorted(both))}. Choose one."
+        )
     categorical += filter(None, (find_column(name, names) for name in defaults.categorical))
     for role, column in roles.items():
         if role != "label" and column == roles["label"]:
             raise UserError(f"--{role} and --label both name {quote(column)}. Name another column.")
-    return Cast(names, roles, tuple(drop), tuple(categorical), tuple(notes))
+    return Cast(names, roles, tuple(drop), tuple(categorical), tuple(number), tuple(notes))
 
 
 def peek(source: Source, options: Options, defaults: Roles) -> Cast:

@@ -10,12 +10,12 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.metrics import Tally, merge_tallies, tally
 from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.model.explain import effects, users_columns
+from ensemble_pipeline.model.explain import effects
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.table.examples import labelled_rows, needed_columns
+from ensemble_pipeline.table.examples import labelled_pieces, labelled_rows, needed_columns
 from ensemble_pipeline.table.parts import Span, Table
 from ensemble_pipeline.table.runner import share_out
 from ensemble_pipeline.table.work import load_shared, save
@@ -27,12 +27,13 @@ _IMPORTANCE_CELLS = 5000
 @stored_as("Assessment")
 @dataclass(frozen=True)
 class Assessment:
-    """A tally for each sub-model and for the ensemble."""
+    """A tally for each sub-model and for the ensemble. `weight` is the column that weighs them."""
 
     name: str = ""
     rows: int = 0
     tallies: dict[str, Tally] = field(default_factory=dict)
     shifts: tuple[Shift, ...] = ()
+    weight: str | None = None
 
 
 def spans_by_task(bench: Workbench, table: Table) -> list[Sequence[Span]]:
@@ -83,19 +84,24 @@ def assess(bench: Workbench, model: Ensemble, table: Table) -> Assessment:
         strict=True,
     )
     shifts = find_shifts(model.space, np.sum(counts, axis=0))
-    return Assessment(table.name, len(table), reduce(_add, tallies), tuple(shifts))
+    weight = model.schema.weight if model.schema.weight in table.census else None
+    return Assessment(table.name, len(table), reduce(_add, tallies), tuple(shifts), weight)
 
 
 def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> Floats:
     model: Ensemble = load_shared(file)
     pieces = table.at(table.sample_numbers(rows), needed_columns(model.schema))
-    frame = join_frames([model.schema.frame(piece.sheet) for piece in pieces])
+    labelled = labelled_pieces(model.schema.label, pieces)
+    frames = [model.schema.frame(piece.sheet) for piece in labelled]
+    if not frames:
+        return np.zeros(len(columns))
+    frame = join_frames(frames)
     return np.abs(effects(model, frame, columns)).mean(axis=1)
 
 
 def importance(bench: Workbench, model: Ensemble, table: Table) -> dict[str, float]:
     """The mean size of each column's effect on the probability, over a sample of rows."""
-    columns = list(users_columns(model.space))
+    columns = list(model.space.features_by_column)
     rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), 24, 300))
     task = partial(_importance, share_model(bench, model.pruned()), table, rows)
     sizes = np.concatenate([[], *bench.runner.map(task, share_out(columns, bench.runner.slots))])

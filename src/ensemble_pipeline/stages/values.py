@@ -8,13 +8,13 @@ import numpy as np
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.schema.cells import as_text
-from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys, text_keys
-from ensemble_pipeline.schema.spelling import parse_number, tidy
+from ensemble_pipeline.schema.amounts import parse_number
+from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys
+from ensemble_pipeline.schema.spelling import tidy
 from ensemble_pipeline.stages.workbench import Workbench
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis
-from ensemble_pipeline.table.examples import Examples
+from ensemble_pipeline.table.examples import Examples, labelled_pieces
 from ensemble_pipeline.table.parts import Span
 from ensemble_pipeline.table.runner import share_out
 
@@ -38,7 +38,10 @@ def _distinct(
     schema = replace(
         space.schema, columns=tuple(c for c in space.schema.columns if c.name in wanted)
     )
-    for piece in (piece for span in spans for piece in examples.table.pieces(span, wanted)):
+    pieces = (
+        p for span in spans for p in examples.table.pieces(span, {*wanted, schema.label.column})
+    )
+    for piece in labelled_pieces(schema.label, pieces):
         sheet = replace(piece.sheet, columns={name: piece.sheet.cells(name) for name in wanted})
         numbers = schema.frame(sheet).numbers
         for names, j in zip(found, features, strict=True):
@@ -48,8 +51,10 @@ def _distinct(
                 values = np.unique(numbers[schema.numbers.index(space.features[j])])
                 keys, texts = number_keys(values), [f"{value:.15g}" for value in values]
             else:
-                cells = as_text(sheet.columns[space.features[j].name]).unique()
-                keys, texts = text_keys(cells), [(text or "").strip() for text in cells.to_pylist()]
+                column = schema[space.features[j].name]
+                cells = column.texts(sheet.columns[column.name]).unique()
+                keys = column.keys.keys(cells)
+                texts = [(text or "").strip() for text in cells.to_pylist()]
             names.update(zip(keys.tolist(), texts, strict=True))
     return found
 
@@ -57,7 +62,7 @@ def _distinct(
 def _order(entry: tuple[int, str]) -> tuple[int, float, str]:
     """Numbers by size, then text, then the empty value."""
     key, text = entry
-    number = parse_number(tidy(text), ".")
+    number = parse_number(tidy(text))
     return (
         (2, 0, "")
         if key == EMPTY

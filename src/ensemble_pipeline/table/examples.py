@@ -1,6 +1,6 @@
 """A table's labelled rows, as features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,13 +29,16 @@ def needed_columns(schema: Schema) -> set[str]:
     return {column.name for column in schema.used} | {role for role in roles if role}
 
 
-def with_labels(label: Label, pieces: Iterable[Piece]) -> list[Piece]:
-    """A row without a label, such as a row of totals, must not shape the summaries either."""
-    kept = []
+def labelled_pieces(label: Label, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Only the rows that have a label. The others shape neither types nor summaries."""
     for piece in pieces:
         own = np.flatnonzero(~np.isnan(label.outcomes(piece.sheet.cells(label.column))))
         if len(own):
-            kept.append(piece if len(own) == len(piece.sheet) else piece.take(own))
+            yield piece if len(own) == len(piece.sheet) else piece.take(own)
+
+
+def with_labels(label: Label, pieces: Iterable[Piece]) -> list[Piece]:
+    kept = list(labelled_pieces(label, pieces))
     if not kept:
         raise UserError("too few rows have a label. Remove those that have none.")
     return kept
@@ -46,8 +49,12 @@ def labelled_rows(space: Space, pieces: Iterable[Piece]) -> Rows:
     schema, parts = space.schema, []
     for piece in pieces:
         with located(piece.file):
-            rows = schema.rows(piece.sheet, piece.numbers, space.derive(schema.frame(piece.sheet)))
-        parts.append(rows.where(~np.isnan(rows.label) & (rows.weight > 0)))
+            label = schema.label.outcomes(piece.sheet.cells(schema.label.column))
+            if np.isnan(label).any():  # Such a row's other cells are not even read.
+                piece, label = piece.take(np.flatnonzero(~np.isnan(label))), label[~np.isnan(label)]
+            frame = space.derive(schema.frame(piece.sheet))
+            rows = schema.rows(piece.sheet, piece.numbers, frame, label)
+        parts.append(rows.where(rows.weight > 0))
     return join_rows(parts)
 
 

@@ -1,26 +1,36 @@
-"""Turn one file into Parquet parts, in a single pass that also takes each column's census."""
+"""Turn files into Parquet parts, in a single pass that also takes each column's census."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
+
+import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
-from ensemble_pipeline.reading.reader import open_file
+from ensemble_pipeline.reading.reader import Opened, open_file, rows_per_part
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
-from ensemble_pipeline.schema.census import Census, survey
+from ensemble_pipeline.schema.census import Census, find_spellings, narrow, take_census
 from ensemble_pipeline.schema.labels import count_labels
 from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.nested import check_width
-from ensemble_pipeline.schema.sheet import Sheet
+from ensemble_pipeline.schema.sheet import Sheet, join_sheets
 from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.table.parts import Part, Table, write_part
+
+_TASK_BYTES = 8 * 2**20
+_TASK_FILES = 1000
+_NOTES_KEPT = 5
 
 
 @dataclass(frozen=True)
 class Ingestion:
-    """Columns take the spelling of `names`. Those in `as_typed` are never turned into numbers."""
+    """What a task needs to read files.
+
+    Columns take the spelling of `names`. Those in `as_typed` are never stored as numbers.
+    """
 
     request: Request
     names: tuple[str, ...]
@@ -29,76 +39,154 @@ class Ingestion:
     threads: int
 
 
-def _store(sheet: Sheet, file: File, job: Ingestion, plain_text: set[str]) -> Table:
-    """`plain_text` gathers the columns whose census is settled, whatever later rows hold."""
-    known = {found: name for name, found in match_columns(job.names, sheet.columns).items()}
+@dataclass(frozen=True)
+class Ingested:
+    """The table of one file, or of a run of small ones, and what is known of its spelling beforehand."""
+
+    table: Table
+    asked: Spelling
+
+
+def group_files(files: Sequence[File]) -> list[list[File]]:
+    """The files of each task. Small neighbours share one, since a task costs more than they do."""
+    groups: list[list[File]] = []
+    size = 0
+    for file in files:
+        own = _TASK_BYTES if file.size is None else file.size
+        if not groups or size + own > _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
+            groups.append([])
+            size = 0
+        groups[-1].append(file)
+        size += own
+    return groups
+
+
+def _filled_up(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """Join short sheets up to the size of a part, as long as their columns agree in type."""
+    waiting: list[Sheet] = []
+    types: dict[str, pa.DataType] = {}
+    rows = 0
+    for sheet in sheets:
+        own = {name: cells.type for name, cells in sheet.columns.items()}
+        fits = rows + len(sheet) <= rows_per_part(len(types | own))
+        if waiting and not (
+            fits and all(types.get(name, kind) == kind for name, kind in own.items())
+        ):
+            yield join_sheets(waiting)
+            waiting, types, rows = [], {}, 0
+        waiting.append(sheet)
+        types |= own
+        rows += len(sheet)
+    if waiting:
+        yield join_sheets(waiting)
+
+
+def _store(sheet: Sheet, name: str, job: Ingestion, asked: Spelling) -> Table:
+    if not len(sheet):
+        return Table(notes=sheet.notes)
+    known = {found: own for own, found in match_columns(job.names, sheet.columns).items()}
     columns, census = {}, {}
     for found, cells in sheet.columns.items():
-        name = known.get(found, found)
-        if name in plain_text:
-            census[name], columns[name] = Census(is_text=True), cells
-            continue
-        census[name], typed = survey(cells, sheet.spelling(found))
-        if census[name].is_text:
-            plain_text.add(name)
-        columns[name] = cells if name in job.as_typed else typed
-    spellings = {
-        known.get(found, found): s for found, s in sheet.spellings.items() if s != Spelling()
-    }
-    sheet = replace(sheet, columns=columns, spellings=spellings)
-    with located(f"{file.name}: the label {quote(job.request.label)}"):
+        column = known.get(found, found)
+        if column in job.as_typed:
+            census[column], columns[column] = take_census(cells), cells
+        else:
+            census[column], columns[column] = narrow(cells, asked)
+    sheet = replace(sheet, columns=columns)
+    with located(f"{name}: the label {quote(job.request.label)}"):
         labels = count_labels(sheet.cells(job.request.label))
-    return Table(parts=(write_part(job.folder, sheet, file.name),), census=census, labels=labels)
+    part = write_part(job.folder, sheet, name)
+    return Table(parts=(part,), census=census, labels=labels, notes=sheet.notes)
 
 
-def _concatenate(tables: Iterator[Table]) -> Table:
-    parts, labels, census = list[Part](), Counter[str](), dict[str, Census]()
+def _concatenate(tables: Iterable[Table]) -> Table:
+    parts, labels, census, notes = list[Part](), Counter[str](), dict[str, Census](), list[str]()
     for table in tables:
         parts += table.parts
+        notes += table.notes
         labels = Counter(dict((labels + Counter(table.labels)).most_common(200)))
         for name, own in table.census.items():
             census[name] = census[name] + own if name in census else own
         check_width(len(census))
-    return Table(parts=tuple(parts), census=census, labels=dict(labels))
+    return Table(parts=tuple(parts), census=census, labels=dict(labels), notes=tuple(notes))
 
 
-def ingest_file(job: Ingestion, file: File) -> Table:
-    opened, plain_text = open_file(file, job.request), set[str]()
+def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Ingested:
+    (file, opened), reading = files[0], job.request.reading
+    name = file.name if len(files) == 1 else f"{file.name} or one of the {len(files) - 1} after it"
+    asked = Spelling(
+        asked_decimal=reading.decimal, asked_dates=reading.dates, usual_decimal=opened.usual_decimal
+    )
+    sheets = (sheet for _, own in files for sheet in own.sheets())
 
     def stored_sheets() -> Iterator[Table]:
         """This thread parses while others type and write; only a few sheets are in flight."""
         with ThreadPoolExecutor(job.threads) as pool:
             waiting: deque[Future[Table]] = deque()
-            for sheet in opened.sheets():
-                waiting.append(pool.submit(_store, sheet, file, job, plain_text))
+            for sheet in sheets if len(files) == 1 else _filled_up(sheets):
+                waiting.append(pool.submit(_store, sheet, name, job, asked))
                 if len(waiting) > job.threads + 1:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
 
     table = _concatenate(stored_sheets())
     if not table.parts:
-        known = {found: name for name, found in match_columns(job.names, opened.names).items()}
-        table = Table(census={known.get(name, name): Census() for name in opened.names})
+        known = {found: own for own, found in match_columns(job.names, opened.names).items()}
+        table = replace(table, census={known.get(own, own): Census() for own in opened.names})
     headerless = len(opened.names) - len(file.partitions) if opened.headerless else None
-    return replace(table, name=file.name, headerless=headerless, nested=opened.nested)
+    shown = file.name if len(files) == 1 else f"{file.name} and {len(files) - 1} more"
+    return Ingested(replace(table, name=shown, headerless=headerless, nested=opened.nested), asked)
 
 
-def join_files(tables: Sequence[Table], key: str, name: str) -> Table:
-    """Columns are matched by name. One that a file lacks is empty there, which a note says."""
-    whole = _concatenate(iter(tables))
+def _layout(entry: tuple[File, Opened]) -> object:
+    _, opened = entry
+    return opened.nested or opened.names, opened.headerless, opened.usual_decimal
+
+
+def ingest_files(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
+    """Neighbours of one layout are read as one file, unless they write their cells differently."""
+    ingested = []
+    for _, entries in groupby(((file, open_file(file, job.request)) for file in files), _layout):
+        alike = list(entries)
+        together = _ingest_alike(job, alike)
+        if len(alike) > 1 and any(census.disagrees for census in together.table.census.values()):
+            ingested += [_ingest_alike(job, [entry]) for entry in alike]
+        else:
+            ingested.append(together)
+    return ingested
+
+
+def _notes(tables: Sequence[Table], whole: Table) -> tuple[str, ...]:
     lacking: dict[tuple[str, ...], list[str]] = {}
     for table in tables:
-        if table.headerless != tables[0].headerless:
-            raise UserError(
-                f"{table.name} and {tables[0].name} differ in their header or number of columns."
-            )
         if not table.nested and (absent := tuple(c for c in whole.census if c not in table.census)):
             lacking.setdefault(absent, []).append(table.name)
-    notes = tuple(
-        f"{listing(absent)}: absent from {listing(files, 2)}, and empty there."
-        for absent, files in lacking.items()
-    )
-    nested = any(table.nested for table in tables)
+    notes = list(dict.fromkeys(whole.notes))
+    if len(notes) > _NOTES_KEPT:
+        notes[_NOTES_KEPT:] = [f"{len(notes) - _NOTES_KEPT:,} more such rows were left out."]
+    for absent, files in lacking.items():
+        notes.append(f"{listing(absent)}: absent from {listing(files, 2)}, and empty there.")
+    return tuple(notes)
+
+
+def join_files(files: Sequence[Ingested], key: str, name: str) -> Table:
+    """Columns are matched by name. One that a file lacks is empty there, which a note says."""
+    tables = [file.table for file in files]
+    whole = _concatenate(tables)
+    parts: list[Part] = []
+    for file in files:
+        if file.table.headerless != tables[0].headerless:
+            raise UserError(
+                f"{file.table.name} and {tables[0].name} differ in their header or number of columns."
+            )
+        spellings = find_spellings(file.table.census, whole.census, file.asked)
+        parts += [replace(part, spellings=spellings) for part in file.table.parts]
     return replace(
-        whole, key=key, name=name, notes=notes, headerless=tables[0].headerless, nested=nested
+        whole,
+        key=key,
+        name=name,
+        parts=tuple(parts),
+        notes=_notes(tables, whole),
+        headerless=tables[0].headerless,
+        nested=any(table.nested for table in tables),
     )

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from ensemble_pipeline.arrays import Integers, Keys
 from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.reader import rows_per_part
+from ensemble_pipeline.schema.cells import MIXED
 from ensemble_pipeline.schema.census import Census
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.sheet import Sheet
@@ -35,8 +36,10 @@ class Part:
         parquet = pq.ParquetFile(
             self.url if local else pa.BufferReader(storage.read_bytes(self.url)), pre_buffer=False
         )
-        names = parquet.schema_arrow.names
-        # By position, since Arrow takes a dot in a name for nesting.
+        # By position, since Arrow takes a dot in a name for nesting. A mixed column has two.
+        names = [
+            own.name for own in parquet.schema_arrow for _ in range(2 if own.type == MIXED else 1)
+        ]
         wanted = [j for j, name in enumerate(names) if columns is None or name in columns]
         table = parquet.reader.read_all(column_indices=wanted, use_threads=False)
         cells = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns)

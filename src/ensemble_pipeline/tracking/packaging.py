@@ -13,7 +13,8 @@ from ensemble_pipeline.plugins import import_plugins
 
 _PACKAGE = Path(__file__).parents[1]
 _SCORING_CODE = (
-    "__init__.py", "arrays.py", "errors.py", "inputs.py", "limits.py", "metrics.py", "plugins.py",
+    "__init__.py", "arrays.py", "errors.py", "inputs.py", "limits.py", "metrics.py", "migrations.py",
+    "plugins.py",
     "registry.py", "stored.py", "schema", "features", "learners", "structures", "model",
     "cores.py",
 )  # fmt: skip
@@ -24,7 +25,7 @@ _REQUIREMENTS = (
     "pandas",
     "pyarrow",
     "pydantic",
-    "python-dateutil",
+    "tzdata",
     "threadpoolctl",
 )
 
