@@ -12,14 +12,23 @@ SUSPICIOUS_AUC = 0.97
 
 
 def find_leaks(space: Space, rows: Rows) -> dict[str, float]:
-    """The columns that alone reach a suspicious AUC, out of fold, by value or by size."""
-    stored = [j for j, origin in enumerate(space.origins) if not origin]
-    numbers = [j for j in stored if space.is_number(j)]
-    counter = make_counter(make_fields(space, [(j,) for j in stored], numbers, 32), rows, seed=0)
+    """The columns that alone reach a suspicious AUC, out of fold, by value or by size.
+
+    A column is judged by each of its features, and by all of them together.
+    """
+    features_of = space.features_by_column
+    own = [j for features in features_of.values() for j in features]
+    numbers = [j for j in own if space.is_number(j)]
+    counter = make_counter(make_fields(space, [(j,) for j in own], numbers, 32), rows, seed=0)
     encoded = counter.finish(counter.count(rows, counter.empty())).encode(rows)[:, :, 0]
-    leaks: dict[str, float] = {}
-    for j, scores in zip(numbers + stored, encoded, strict=True):
-        if (auc := tally(scores, rows.label, np.ones(len(rows))).auc) >= SUSPICIOUS_AUC:
-            column = space.features[j].columns[0]
-            leaks[column] = max(auc, leaks.get(column, 0))
+    by_size = dict(zip(numbers, encoded, strict=False))
+    by_value = dict(zip(own, encoded[len(numbers) :], strict=True))
+    leaks = {}
+    for column, features in features_of.items():
+        scores = [by_value[j] for j in features] + [by_size[j] for j in features if j in by_size]
+        if len(features) > 1:
+            scores.append(np.sum(scores, axis=0))
+        auc = max(tally(each, rows.label, np.ones(len(rows))).auc for each in scores)
+        if auc >= SUSPICIOUS_AUC:
+            leaks[column] = auc
     return leaks

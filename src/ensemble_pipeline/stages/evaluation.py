@@ -74,7 +74,7 @@ class Results:
 
 def leak_warnings(description: Description) -> list[str]:
     return [
-        f"{quote(column)} alone predicts the label with AUC {auc:.3f}. If it is not known at "
+        f"{column!r} alone predicts the label with AUC {auc:.3f}. If it is not known at "
         "prediction time, it gives the label away: pass --drop for it."
         for column, auc in description.leaks.items()
     ]
