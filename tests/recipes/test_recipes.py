@@ -130,3 +130,20 @@ def test_the_game_recipe_runs_on_flat_rows_without_games_and_says_so(lab):
         "gamestate_id",
         "probability",
     ]
+
+
+@pytest.mark.parametrize(
+    ("learner", "settings", "large"),
+    [("logistic", {"penalty": 3}, True), ("logistic", {"rate": 0.1}, False),
+     ("logistic", {"passes": 2}, False), ("leaves", {"leaf_penalty": 3}, True),
+     ("leaves", {"leaf_rate": 0.1}, False)],
+)  # fmt: skip
+def test_a_setting_that_cannot_apply_is_refused(lab, learner, settings, large):
+    def train(large):
+        models = {"own": {"learner": learner, "settings": settings}}
+        validation = {"large_rows": 100} if large else {}
+        return lab.train(people(), recipe_file(lab.folder, models, validation=validation))
+
+    with pytest.raises(UserError, match=f"models.own.settings.{min(settings)} cannot apply"):
+        train(large)
+    assert train(not large).figures()["validation_auc"] > 0.6

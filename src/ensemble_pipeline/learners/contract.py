@@ -76,12 +76,18 @@ class Stream(Protocol):
 
 @dataclass(frozen=True)
 class Streaming:
-    """`start` learns from the first `opening_rows`. If it `spends` them, they are not seen again."""
+    """How a learner fits a table that no task can hold.
+
+    `start` learns from the first `opening_rows`. If it `spends` them, they are not seen again.
+    `own_settings` apply only to a streamed fit, and `idle_settings` only to one in memory.
+    """
 
     start: Callable[[Batch, Job, Any], Stream]
     passes: Callable[[Any, bool], int]
     opening_rows: int = 250_000
     spends: bool = False
+    own_settings: tuple[str, ...] = ()
+    idle_settings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,14 @@ LEAVES = Learner(
     stops_early=lambda settings: settings.leaf_penalty is None,
     merge=merge_forests,
     seconds=lambda settings, rows, width: tree_seconds(settings, rows, width) + 1e-5 * rows,
-    streaming=Streaming(start_leaves, lambda *_: 1, opening_rows=1_000_000, spends=True),
+    streaming=Streaming(
+        start_leaves,
+        lambda *_: 1,
+        opening_rows=1_000_000,
+        spends=True,
+        own_settings=("leaf_rate",),
+        idle_settings=("leaf_penalty",),
+    ),
     imports=("xgboost",),
     keeps_judges=True,
 )

@@ -65,5 +65,7 @@ LOGISTIC = Learner(
         start=lambda opening, job, settings: start_online(opening, job.buckets, settings.rate),
         # A second pass overfits hashed slots, which have no penalty here, but helps dense weights.
         passes=lambda settings, has_slots: settings.passes or (1 if has_slots else 2),
+        own_settings=("rate", "passes"),
+        idle_settings=("penalty",),
     ),
 )

@@ -65,6 +65,23 @@ def _in_shards(structure: Structure, rows: int, shard_rows: int) -> Structure:
     return Structure("shards", count, inner=() if structure.kind == "all" else (structure,))
 
 
+def _refuse_idle_settings(name: str, model: SubModel, *, streamed: bool) -> None:
+    """A setting that would be logged and then ignored is a mistake."""
+    learner = LEARNERS[model.learner]
+    if learner.streaming is None:
+        return
+    if streamed:
+        idle = learner.streaming.idle_settings
+        why = "this table is large, so it is streamed. Remove it, or set `structure: shards(2)`"
+    else:
+        idle = learner.streaming.own_settings
+        why = "it applies only where a large table is streamed, without a structure. Remove it"
+    given, defaults = model.learner_settings(), learner.settings()
+    for setting in idle:
+        if getattr(given, setting) != getattr(defaults, setting):
+            raise UserError(f"models.{name}.settings.{setting} cannot apply: {why}.")
+
+
 def plan_model(
     name: str, model: SubModel, recipe: Recipe, folds: Folds, found: dict[int, NamedAxis]
 ) -> Planned:
@@ -85,6 +102,7 @@ def plan_model(
         route = "stream"
     elif folds.split.large:
         route, structure = "shards", _in_shards(structure, rows, shard_rows)
+    _refuse_idle_settings(name, model, streamed=route == "stream")
     if (chunks := count_chunks(structure, axes, rows)) > limits.CHUNKS:
         raise UserError(
             f"sub-model {name}: {structure} makes {chunks:,} chunks, and the limit is {limits.CHUNKS:,}. "
