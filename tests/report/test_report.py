@@ -57,3 +57,9 @@ def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab)
         for width in (1400, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_report_says_what_is_weighted(lab):
+    page = render_report(lab.train(people().assign(w=range(400)), weight="w").results)
+    assert ("weighted by “w”" in page, "rows flagged" in page) == (True, False)
+    assert "weighted" not in render_report(lab.train(people()).results)

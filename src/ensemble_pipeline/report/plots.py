@@ -58,7 +58,7 @@ def _lift(axes: Axes, tallies: Mapping[str, Tally]) -> None:
     cuts = curve(tallies[ENSEMBLE])
     axes.plot(cuts.flagged, cuts.lift, **_MAIN)
     axes.axhline(1, **_CHANCE)
-    axes.set(xlabel="share of rows flagged, likeliest first", ylabel="lift")
+    axes.set(xlabel="share flagged, likeliest first", ylabel="lift")
 
 
 PLOTS: dict[str, Callable[[Axes, Mapping[str, Tally]], None]] = {

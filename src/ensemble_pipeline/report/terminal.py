@@ -121,6 +121,7 @@ class Terminal:
             ),
         )
         self.say(f"Combined by {results.combination.method}. Validation: {results.validation}.")
+        self._weighted(results.understanding.schema.weight)
         cut_short = defaultdict(list)
         for entry in results.leaderboard:
             if ";" in entry.status or not entry.figures:
@@ -134,14 +135,18 @@ class Terminal:
             [name, *map(figure, tallies[name].figures().values())]
             for name in sorted(tallies, key=lambda n: n != ENSEMBLE)
         )
-        self.say(
-            f"{assessment.rows:,} rows of {assessment.name}, {tallies[ENSEMBLE].base_rate:.1%} positive."
-        )
+        rate = f"{tallies[ENSEMBLE].base_rate:.1%} positive"
+        self.say(f"{assessment.rows:,} rows of {assessment.name}, {rate}.")
+        self._weighted(assessment.weight)
         self._notes(notes)
         self._table(
             ["model", "AUC", "log loss", "normalised entropy", "predicted / observed"], rows
         )
         self.shifts(assessment.shifts)
+
+    def _weighted(self, column: str | None) -> None:
+        if column:
+            self.say(f"The figures are weighted by {quote(column)}.")
 
     def _notes(self, notes: Iterable[str]) -> None:
         for note in notes:
