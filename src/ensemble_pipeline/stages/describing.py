@@ -81,8 +81,9 @@ def _describe(
     pieces = _pieces(table, schema, training_rows, SAMPLED_BLOCKS)
     sample = _sample(schema, pieces)
     numbers = np.concatenate([piece.numbers for piece in pieces])
-    ordered = blocks_differ(sample.frame, numbers // table.block_rows)
-    if ordered and len(table.blocks(0, training_rows)) > SAMPLED_BLOCKS:
+    block = numbers // table.block_rows
+    ordered = blocks_differ(sample.frame, block)
+    if ordered and len(np.unique(block)) < len(table.blocks(0, training_rows)):
         pieces = _pieces(table, schema, training_rows, _BLOCKS_IF_ORDERED)
         sample = _sample(schema, pieces)
         numbers = np.concatenate([piece.numbers for piece in pieces])

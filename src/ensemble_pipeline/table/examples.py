@@ -1,5 +1,6 @@
 """A table's labelled rows, as features."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -100,7 +101,10 @@ class Examples:
         rows, most = self.training_rows, self.sample_rows
         if from_every_block:
             return self.at(evenly(rows, most))
-        return self.at(self.table.sample_numbers(most, rows, blocks=_FEW_BLOCKS))
+        blocks = self.table.blocks(0, rows)
+        chosen = evenly(len(blocks), max(_FEW_BLOCKS, math.ceil(most / self.table.block_rows) + 1))
+        numbers = np.concatenate([np.arange(*blocks[i]) for i in chosen])
+        return self.at(numbers[evenly(len(numbers), most)])
 
     def positive_rate(self, span: Span) -> float:
         label = self.space.schema.label
