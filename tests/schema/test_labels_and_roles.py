@@ -5,7 +5,7 @@ import pytest
 
 from ensemble_pipeline import UserError
 from ensemble_pipeline.schema.labels import decide_label
-from tests.support import people
+from tests.support import people, recipe_file
 
 
 @pytest.mark.parametrize(
@@ -84,3 +84,11 @@ def test_a_weight_counts_as_that_many_copies(lab):
     )
     with pytest.raises(UserError, match="'w' is empty or negative"):
         lab.train(table.assign(w=-table.w), weight="w")
+
+
+def test_a_long_run_of_rows_without_a_label_is_left_out(lab):
+    table = people(6000).assign(tags=[["a"], []] * 3000)
+    table.loc[1000:3999, "y"] = None
+    recipe = recipe_file(lab.folder, validation={"large_rows": 1000})
+    trained = lab.train(lab.write(table, "rows.parquet"), recipe, test=table.drop(columns="tags"))
+    assert trained.figures()["test_auc"] > 0.75

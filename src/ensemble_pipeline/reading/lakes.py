@@ -20,7 +20,7 @@ def _refusal(root: str, lake: str) -> UserError:
     return UserError(
         f"{root} is {_NAMES[lake]} table, whose files also hold deleted and replaced rows. "
         f'Write its live rows to another folder, as with spark.read.format("{lake}").load(TABLE)'
-        ".write.parquet(FOLDER), or pass that DataFrame to EnsembleClassifier."
+        ".write.parquet(FOLDER), or name it as a Spark dataset in Kedro's catalog."
     )
 
 
