@@ -27,7 +27,7 @@ setup: .venv/installed
 
 # The object store of the cluster test.
 .venv/seaweedfs/complete: | .venv/installed
-	$(BIN)/python -m ensemble_pipeline.spark.forge $(@D) seaweedfs
+	$(BIN)/python -m ensemble_pipeline.execution.forge $(@D) seaweedfs
 
 # For example: make bench ARGS="tables --tables adult,bank"
 bench: setup .venv-peers/installed

@@ -16,24 +16,26 @@ import pytest
 import yaml
 from scipy.special import expit
 
+from ensemble_pipeline.evaluation import prediction
+from ensemble_pipeline.evaluation.results import Results, evaluate
+from ensemble_pipeline.evaluation.scoring import assess, importance
+from ensemble_pipeline.execution.cache import Work
+from ensemble_pipeline.execution.engine import Clock, Workbench
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.options import Options
+from ensemble_pipeline.pipelines.features.describing import describe
 from ensemble_pipeline.project.launch import launch
 from ensemble_pipeline.project.run import Order
 from ensemble_pipeline.reading.sources import find_source
 from ensemble_pipeline.recipes.files import load_recipe
-from ensemble_pipeline.stages import ensembling, ingestion, prediction
-from ensemble_pipeline.stages.describing import describe
-from ensemble_pipeline.stages.designing import design
-from ensemble_pipeline.stages.evaluation import Results, evaluate
-from ensemble_pipeline.stages.fold_features import choose_fold_features
-from ensemble_pipeline.stages.planning import Plan, make_plan
-from ensemble_pipeline.stages.scoring import assess, importance
-from ensemble_pipeline.stages.splitting import make_folds
-from ensemble_pipeline.stages.training import Fits, fit_learner
-from ensemble_pipeline.stages.workbench import Clock, Workbench
-from ensemble_pipeline.table.work import Work
+from ensemble_pipeline.table import ingestion
+from ensemble_pipeline.training import ensembling
+from ensemble_pipeline.training.designing import design
+from ensemble_pipeline.training.fitting import Fits, fit_learner
+from ensemble_pipeline.training.fold_features import choose_fold_features
+from ensemble_pipeline.training.planning import Plan, make_plan
+from ensemble_pipeline.validation.folds import make_folds
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -71,8 +73,8 @@ def recipe_file(folder, models=LOGISTIC, folds=3, **keys):
 class InTurn:
     """Runs tasks one after another, while claiming any number of cores."""
 
-    def __init__(self, slots=1):
-        self.slots, self.tasks = slots, 0
+    def __init__(self, workers=1):
+        self.workers, self.tasks = workers, 0
 
     def map(self, function, tasks):
         self.tasks += len(tasks)
@@ -117,31 +119,31 @@ class Lab:
             [data] if isinstance(data, str) else data, str(self.folder / "downloads")
         )
 
-    def bench(self, slots=1, **options):
+    def bench(self, workers=1, **options):
         options = Options(**{"label": "y"} | options)
         return Workbench(
-            options, Work(str(self.folder / "work")), InTurn(slots), Clock(options.time_limit)
+            options, Work(str(self.folder / "work")), InTurn(workers), Clock(options.time_limit)
         )
 
     def folds(self, data, recipe=None, validation=(), **options):
         bench, recipe = self.bench(**options), load_recipe(recipe or recipe_file(self.folder))
         table = ingestion.ingest_training(bench, self.source(data), recipe.roles)
-        understanding = ingestion.understand(bench, table, recipe.roles)
+        summary = ingestion.understand(bench, table, recipe.roles)
         given = self.source(validation, "validation.csv")
-        given = ingestion.ingest_by_schema(bench, given, understanding.schema, labelled=True)
-        description = describe(bench, table, given, understanding.schema, recipe)
+        given = ingestion.ingest_by_schema(bench, given, summary.schema, labelled=True)
+        description = describe(bench, table, given, summary.schema, recipe)
         return (
             bench,
             recipe,
-            understanding,
+            summary,
             description,
-            make_folds(bench, description.examples, recipe),
+            make_folds(bench, description.labelled, recipe),
         )
 
     def train(self, data, recipe=None, test=(), **options):
-        bench, recipe, understanding, description, folds = self.folds(data, recipe, **options)
+        bench, recipe, summary, description, folds = self.folds(data, recipe, **options)
         test = ingestion.ingest_by_schema(
-            bench, self.source(test, "test.csv"), understanding.schema, labelled=True
+            bench, self.source(test, "test.csv"), summary.schema, labelled=True
         )
         recipe = design(bench, folds, recipe)
         plan, fits = (
@@ -154,8 +156,8 @@ class Lab:
         combination = ensembling.choose_combination(bench, plan, held_out)
         model = ensembling.assemble(plan, fits, held_out, combination)
         results = evaluate(
-            understanding, description, plan, fits, held_out, combination, assess(bench, model, test),
-            importance(bench, model, folds.examples.table), bench.options.metric,
+            summary, description, plan, fits, held_out, combination, assess(bench, model, test),
+            importance(bench, model, folds.labelled.table), bench.options.metric,
         )  # fmt: skip
         return Trained(bench, plan, fits, held_out, model, results)
 

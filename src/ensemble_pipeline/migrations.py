@@ -17,6 +17,8 @@ def _new(tag: str, **fields: object) -> Entry:
 def _from_format_1(objects: list[Entry]) -> None:
     """A column held only the order of its dates. All other rules were fixed, and are these."""
     for entry in objects:
+        if entry.get("class") == "Ensemble":
+            entry["fields"]["feature_set"] = entry["fields"].pop("space")
         if entry.get("class") != "Column":
             continue
         fields = entry["fields"]

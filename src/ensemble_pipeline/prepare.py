@@ -3,21 +3,21 @@
 import numpy as np
 import pyarrow as pa
 
+from ensemble_pipeline.execution.java import java_home
 from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_encoder
 from ensemble_pipeline.features.screening import find_pairs, fit_probe
-from ensemble_pipeline.features.space import fit_space
+from ensemble_pipeline.features.space import fit_feature_set
 from ensemble_pipeline.features.transform import Sample
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import Job
-from ensemble_pipeline.schema.census import narrow
 from ensemble_pipeline.schema.column import Column
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.keys import KeyRules
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.sheet import sheet_of_arrow
 from ensemble_pipeline.schema.spelling import Spelling
-from ensemble_pipeline.spark.java import java_home
+from ensemble_pipeline.schema.stats import narrow
 
 
 def compile_loops() -> None:
@@ -37,10 +37,10 @@ def compile_loops() -> None:
     schema = Schema(columns, Label("y", "0", "1", ""))
     label = schema.label.outcomes(sheet.cells("y"))
     rows = schema.rows(sheet, np.arange(40, dtype=np.uint64), schema.frame(sheet), label)
-    space = fit_space(Sample(schema, rows.frame, {}), {})
-    find_pairs(space, fit_probe(space, rows, 0), [])
+    feature_set = fit_feature_set(Sample(schema, rows.frame, {}), {})
+    find_pairs(feature_set, fit_probe(feature_set, rows, 0), [])
     encoding = Encoding(categories=("hashed",), buckets=16)
-    inputs = make_encoder(space, encoding, FoldFeatures(), scaled=True, sparse=True).encode(
+    inputs = make_encoder(feature_set, encoding, FoldFeatures(), scaled=True, sparse=True).encode(
         rows.frame
     )
     batch = Batch(

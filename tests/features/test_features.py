@@ -16,12 +16,12 @@ from tests.support import people, recipe_file
 
 
 def examples_of(lab, data, **options):
-    examples = lab.folds(data, **options)[-1].examples
-    return examples.space, examples.training()
+    labelled = lab.folds(data, **options)[-1].labelled
+    return labelled.feature_set, labelled.training()
 
 
-def names(space, features):
-    return {space.features[j].name for j in features}
+def names(feature_set, features):
+    return {feature_set.features[j].name for j in features}
 
 
 def noise(columns, rows=400):
@@ -51,8 +51,8 @@ def noise(columns, rows=400):
     ],
 )
 def test_differences_are_found_unaided_and_never_between_ids(lab, columns, differences):
-    space, _ = examples_of(lab, noise(columns))
-    assert {feature.name for feature in space.features} - set(columns) == differences
+    feature_set, _ = examples_of(lab, noise(columns))
+    assert {feature.name for feature in feature_set.features} - set(columns) == differences
 
 
 def test_differences_follow_configured_prefixes_and_skip_categories(lab):
@@ -62,8 +62,8 @@ def test_differences_follow_configured_prefixes_and_skip_categories(lab):
     recipe = recipe_file(
         lab.folder, transforms={"differences": {"prefixes": [["ours_", "theirs_"]]}}
     )
-    space, rows = examples_of(lab, table, recipe=recipe)
-    assert [feature.name for feature in space.steps["differences"].features] == [
+    feature_set, rows = examples_of(lab, table, recipe=recipe)
+    assert [feature.name for feature in feature_set.steps["differences"].features] == [
         "ours_x - theirs_x"
     ]
     assert rows.frame.numbers[-1].tolist() == (table.ours_x - table.theirs_x).tolist()
@@ -76,9 +76,9 @@ def test_the_commonest_values_of_a_list_are_counted(lab):
         for n, hand in enumerate(hands)
     )
     recipe = recipe_file(lab.folder, transforms={"counts": {"most_values": 2}})
-    space, rows = examples_of(lab, lab.write("\n".join(lines), "hands.jsonl"), recipe=recipe)
+    feature_set, rows = examples_of(lab, lab.write("\n".join(lines), "hands.jsonl"), recipe=recipe)
     counts = dict(
-        zip((f.name for f in space.features), rows.frame.numbers[:, :4].tolist(), strict=True)
+        zip((f.name for f in feature_set.features), rows.frame.numbers[:, :4].tolist(), strict=True)
     )
     assert counts == {
         "hand[]": [3, 2, 0, 1],
@@ -93,14 +93,14 @@ def test_kbest_follows_scikit_learn_and_rfe_sees_what_it_misses(lab):
     signal = rng.normal(size=3000)
     table["masked"], table["x0"] = signal + 2 * table["x11"], table["x0"] + 0.4 * signal
     table["y"] = rng.random(3000) < expit(2 * signal + 0.3 * table["x1"] + 0.2 * table["x2"])
-    space, rows = examples_of(lab, table)
+    feature_set, rows = examples_of(lab, table)
     chosen = select(
         {method: Subset(method=method, size=3) for method in ("kbest", "rfe", "union")},
-        fit_probe(space, rows, 0),
+        fit_probe(feature_set, rows, 0),
     )
     scores = pd.Series(f_classif(table.drop(columns="y"), table.y)[0], table.columns[:-1])
-    assert names(space, chosen["kbest"]) == set(scores.nlargest(3).index)
-    assert "x11" in names(space, chosen["rfe"]) - names(space, chosen["kbest"])
+    assert names(feature_set, chosen["kbest"]) == set(scores.nlargest(3).index)
+    assert "x11" in names(feature_set, chosen["rfe"]) - names(feature_set, chosen["kbest"])
     assert set(chosen["union"]) == {*chosen["kbest"], *chosen["rfe"]}
 
 
@@ -111,16 +111,16 @@ def test_a_planted_code_and_pair_are_found_and_a_smooth_number_is_no_code(lab):
     logit = (
         rng.normal(size=200)[table.code] + np.cos(table["size"] / 40) + 1.5 * (table.p == table.q)
     )
-    space, rows = examples_of(lab, table.assign(y=rng.random(8000) < expit(logit)))
-    codes = find_codes(space, probe := fit_probe(space, rows, 0))
-    assert [names(space, field) for field in codes] == [{"code"}]
-    pairs = [names(space, field) for field in find_pairs(space, probe, codes)]
+    feature_set, rows = examples_of(lab, table.assign(y=rng.random(8000) < expit(logit)))
+    codes = find_codes(feature_set, probe := fit_probe(feature_set, rows, 0))
+    assert [names(feature_set, field) for field in codes] == [{"code"}]
+    pairs = [names(feature_set, field) for field in find_pairs(feature_set, probe, codes)]
     assert [pair for pair in pairs if "code" not in pair] == [{"p", "q"}]
 
 
 def test_target_counts_add_up_and_a_row_never_meets_its_own_label(lab):
-    space, rows = examples_of(lab, people())
-    counter = make_counter(make_fields(space, [(len(space.numbers),)]), rows, 0)
+    feature_set, rows = examples_of(lab, people())
+    counter = make_counter(make_fields(feature_set, [(len(feature_set.numbers),)]), rows, 0)
     whole, parts = counter.count(rows, counter.empty()), counter.empty()
     for own in np.array_split(np.arange(len(rows)), 7):
         counter.count(rows.take(own), parts)
@@ -140,10 +140,10 @@ def test_hashing_for_trees_is_the_papers_algorithm_one(lab):
             "y": [0, 1] * 10,
         }
     )
-    space, rows = examples_of(lab, table)
+    feature_set, rows = examples_of(lab, table)
     encoding = Encoding(categories=("hashed",), buckets=1000, hash_names=False)
     vectors = (
-        make_encoder(space, encoding, FoldFeatures(), scaled=False, sparse=False)
+        make_encoder(feature_set, encoding, FoldFeatures(), scaled=False, sparse=False)
         .encode(rows.frame)
         .numbers
     )

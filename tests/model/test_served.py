@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 from numpy.testing import assert_allclose
 
-from ensemble_pipeline.spark import session
+from ensemble_pipeline.execution import session
 from ensemble_pipeline.tracking.packaging import write_model
 from tests.support import Lab
 

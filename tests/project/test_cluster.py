@@ -15,8 +15,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ensemble_pipeline
-from ensemble_pipeline.reading import storage
-from ensemble_pipeline.spark.java import java_home
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.java import java_home
 from tests.support import (
     BIN,
     LOGISTIC,

@@ -15,9 +15,9 @@ from ensemble_pipeline import UserError
 from ensemble_pipeline.project import publishing
 from ensemble_pipeline.project.exits import short_errors
 from ensemble_pipeline.project.output import claim
-from ensemble_pipeline.stages import training
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
+from ensemble_pipeline.training import fitting as training
 from tests.support import (
     BIN,
     EVERY_LEARNER,

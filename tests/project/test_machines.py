@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from ensemble_pipeline.spark.session import with_retries
+from ensemble_pipeline.execution.session import with_retries
 from tests.support import ROOT
 
 V1_PERIOD = {"cpu/cpu.cfs_period_us": "100000\n"}

@@ -12,9 +12,9 @@ from sklearn.model_selection import cross_val_score
 
 import ensemble_pipeline
 from ensemble_pipeline import EnsembleClassifier, UserError
+from ensemble_pipeline.execution import session
 from ensemble_pipeline.project.output import OUTPUTS
 from ensemble_pipeline.simulate.segments import switched_rows
-from ensemble_pipeline.spark import session
 from tests.support import command, people, recipe_file, runs_in, train_for_real
 
 

@@ -9,7 +9,7 @@ import pytest
 from pyspark import SparkContext, SparkStageInfo
 
 from ensemble_pipeline import EnsembleClassifier, UserError
-from ensemble_pipeline.spark import cluster, session
+from ensemble_pipeline.execution import cluster, session
 from tests.support import free_port, wait_until
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from ensemble_pipeline import UserError, load
 from ensemble_pipeline.errors import quote, redact
+from ensemble_pipeline.execution import storage
 from ensemble_pipeline.project import run
-from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import find_source
 from tests.support import free_port, runs_in, train_for_real
 

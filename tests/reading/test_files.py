@@ -115,7 +115,7 @@ def test_files_are_matched_by_name_and_a_new_column_is_empty_before(lab):
     assert_allclose(
         trained.proba(TABLE), lab.train(pd.concat([early, late])).proba(TABLE), atol=1e-6
     )
-    assert "'income': absent from" in trained.results.understanding.notes[0]
+    assert "'income': absent from" in trained.results.summary.notes[0]
 
 
 def test_folder_names_give_a_column_and_markers_are_skipped(lab):
@@ -155,7 +155,7 @@ def test_a_late_gap_leaves_a_number_column(lab, gap):
     table = people(70_000).astype({"age": object})
     table.loc[69_999, "age"] = gap
     *_, folds = lab.folds(table)
-    ages = folds.examples.training().frame.numbers[0]
+    ages = folds.labelled.training().frame.numbers[0]
     assert np.flatnonzero(np.isnan(ages)).tolist() == [69_999]
 
 

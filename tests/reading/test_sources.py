@@ -16,7 +16,7 @@ from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import find_source
 from ensemble_pipeline.recipes.recipe import Roles
-from ensemble_pipeline.stages import ingestion
+from ensemble_pipeline.table import ingestion
 from tests.reading.support import cells_of, joined, small_rows
 
 TEXT = joined(small_rows(30))

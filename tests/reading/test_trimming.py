@@ -6,7 +6,7 @@ import pytest
 
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.recipes.recipe import Roles
-from ensemble_pipeline.stages import ingestion
+from ensemble_pipeline.table import ingestion
 from tests.reading.support import joined, rows_of, sheets_of
 from tests.support import people
 

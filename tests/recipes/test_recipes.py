@@ -92,7 +92,7 @@ def test_generated_subsets_follow_the_rule_and_each_serve_two_sub_models(lab):
 
 @pytest.mark.parametrize("switch", [True, False])
 def test_the_default_recipe_splits_only_where_slopes_differ(lab, switch):
-    from ensemble_pipeline.stages.designing import design
+    from ensemble_pipeline.training.designing import design
 
     table, column = switched_rows(12_000, 0, switch=switch)
     bench, recipe, *_, folds = lab.folds(table.to_pandas(), "auto")
@@ -124,7 +124,7 @@ def test_the_game_recipe_runs_on_flat_rows_without_games_and_says_so(lab):
     trained = lab.train(
         table, "hearthstone", label="decision", only=["logistic_small", "logistic_middle"]
     )
-    assert "optimistic" in trained.results.understanding.notes[0]
+    assert "optimistic" in trained.results.summary.notes[0]
     assert len(trained.results.leaderboard) == 3
     assert list(lab.predict(trained.model, table.assign(decision=""))) == [
         "gamestate_id",

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from ensemble_pipeline import UserError
 from ensemble_pipeline.schema.cells import as_text
-from ensemble_pipeline.schema.census import narrow, take_census
 from ensemble_pipeline.schema.column import Column
 from ensemble_pipeline.schema.hashing import Vocabulary, mix, spelling_keys, text_keys, xxh64
 from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.schema.nested import flatten
 from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.schema.stats import column_stats, narrow
 
 
 @given(st.binary(max_size=100))
@@ -121,10 +121,10 @@ def test_dates_as_people_write_them(text):
     st.integers(0, 40),
 )
 def test_the_census_of_parts_adds_up_to_that_of_the_whole(cells, cut):
-    def census(part):
-        return take_census(pa.array(part, pa.string()))
+    def stats(part):
+        return column_stats(pa.array(part, pa.string()))
 
-    assert census(cells[:cut]) + census(cells[cut:]) == census(cells)
+    assert stats(cells[:cut]) + stats(cells[cut:]) == stats(cells)
 
 
 @given(

@@ -35,7 +35,7 @@ def test_rows_with_an_empty_label_are_counted_and_left_out(lab):
     table.loc[:49, "y"] = ["", "NA"] * 25
     trained = lab.train(table)
     assert trained.held_out.number.tolist() == list(range(50, 400))
-    assert "50 rows have an empty label" in trained.results.understanding.notes[0]
+    assert "50 rows have an empty label" in trained.results.summary.notes[0]
 
 
 @pytest.mark.parametrize(

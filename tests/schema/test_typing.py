@@ -25,12 +25,12 @@ def table(x, y=LABEL):
 
 def understood(lab, data, **options):
     """The numbers that the column `x` gives in training, its column, and the run's notes."""
-    *_, understanding, _, folds = lab.folds(data, **options)
-    examples = folds.examples
-    place = [feature.columns for feature in examples.space.features].index(("x",))
-    assert examples.space.is_number(place)
-    numbers = examples.read((0, examples.training_rows)).frame.numbers[place]
-    return numbers, understanding.schema["x"], " ".join(understanding.notes)
+    *_, summary, _, folds = lab.folds(data, **options)
+    labelled = folds.labelled
+    place = [feature.columns for feature in labelled.feature_set.features].index(("x",))
+    assert labelled.feature_set.is_number(place)
+    numbers = labelled.read((0, labelled.training_rows)).frame.numbers[place]
+    return numbers, summary.schema["x"], " ".join(summary.notes)
 
 
 def days(moments):
@@ -64,7 +64,7 @@ def test_measurements_beside_a_word_that_fills_most_cells_are_numbers(lab):
 
 
 def test_a_word_that_no_sample_meets_is_named_too(lab, monkeypatch):
-    monkeypatch.setattr("ensemble_pipeline.table.examples._SAMPLE_CELLS", 1)
+    monkeypatch.setattr("ensemble_pipeline.table.labelled._SAMPLE_CELLS", 1)
     rows = pd.concat([table(AMOUNTS)] * 30, ignore_index=True).astype({"x": object})
     rows.loc[[7001, 11_003], "x"] = "tbd", "see note"
     numbers, _, notes = understood(lab, rows)
@@ -246,8 +246,8 @@ def test_many_small_files_cost_one_task_and_one_part(lab):
     for start in range(0, 2000, 10):
         lab.write(rows[start : start + 10], f"many/{start}.csv")
     bench, *_, folds = lab.folds(str(lab.folder / "many"))
-    assert (len(folds.examples.table.parts), bench.runner.tasks < 10) == (1, True)
-    assert folds.examples.training().frame.numbers[0].tolist() == rows.age.tolist()
+    assert (len(folds.labelled.table.parts), bench.runner.tasks < 10) == (1, True)
+    assert folds.labelled.training().frame.numbers[0].tolist() == rows.age.tolist()
 
 
 def test_a_row_without_a_label_decides_no_type(lab):

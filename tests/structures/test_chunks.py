@@ -9,17 +9,17 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from ensemble_pipeline import UserError
-from ensemble_pipeline.features.folds import Split
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner
 from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
-from ensemble_pipeline.stages import chunked
 from ensemble_pipeline.structures.axes import Axis
-from ensemble_pipeline.structures.chunks import Grower
+from ensemble_pipeline.structures.chunks import ChunkFitter
 from ensemble_pipeline.structures.language import parse
 from ensemble_pipeline.structures.terms import score_terms
+from ensemble_pipeline.training import chunked
+from ensemble_pipeline.validation.schemes import Scheme
 from tests.support import people, recipe_file
 
 
@@ -37,7 +37,7 @@ def blank(rows):
     return Inputs(np.zeros((rows, 0), np.float32), np.zeros((rows, 0), np.int32))
 
 
-def grower(**positions):
+def fitter(**positions):
     count = len(positions["a"])
     number, label, ones = np.arange(count, dtype=np.uint64), np.arange(count) % 2.0, np.ones(count)
     learner = Learner(
@@ -55,13 +55,13 @@ def grower(**positions):
         name: Axis(0, Vocabulary(np.arange(max(own) + 1, dtype=np.uint64)))
         for name, own in positions.items()
     }
-    return Grower(
+    return ChunkFitter(
         learner,
         learner.settings(),
         Job(),
         Batch(blank(count), label, ones, 0 * ones),
         rows,
-        Split("random", 1, 0, False),
+        Scheme("random", 1, 0, False),
         axes,
         {name: np.array(own) for name, own in positions.items()},
         False,
@@ -71,7 +71,7 @@ def grower(**positions):
 
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=60), st.integers(2, 5))
 def test_exclusive_chunks_partition_the_rows_and_the_others_are_their_complements(values, k):
-    own = grower(a=values)
+    own = fitter(a=values)
     for exclusive, overlapping in (
         (f"shards({k})", f"folds({k})"),
         (f"by(a, size={k})", f"without(a, size={k})"),
@@ -100,7 +100,7 @@ def test_exclusive_chunks_partition_the_rows_and_the_others_are_their_complement
 )
 def test_a_row_is_scored_by_the_chunks_whose_conditions_it_meets(structure, logits):
     """The rows scored have the values 0, 1, the too rare 2 and the unseen 3."""
-    own = grower(a=[0] * 40 + [1] * 60 + [2] * 4, b=[0] * 20 + [1] * 84)
+    own = fitter(a=[0] * 40 + [1] * 60 + [2] * 4, b=[0] * 20 + [1] * 84)
     terms = list(own.grow(own.everything(), (parse(structure),)))
     assert_allclose(
         score_terms(terms, blank(4), {"a": np.arange(4), "b": np.zeros(4, int)}), logits

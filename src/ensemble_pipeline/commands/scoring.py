@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ensemble_pipeline.evaluation.prediction import predict
+from ensemble_pipeline.evaluation.scoring import assess
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.cache import Work
+from ensemble_pipeline.execution.cluster import Cluster
+from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.runner import Threads
+from ensemble_pipeline.execution.session import require_shared_work
 from ensemble_pipeline.model.saving import load_model
 from ensemble_pipeline.options import parse_options
 from ensemble_pipeline.project.output import PRIVATE
-from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import Source, find_source
 from ensemble_pipeline.report.terminal import Terminal
-from ensemble_pipeline.spark.cluster import Cluster
-from ensemble_pipeline.spark.session import require_shared_work
-from ensemble_pipeline.stages.ingestion import ingest_by_schema
-from ensemble_pipeline.stages.prediction import predict
-from ensemble_pipeline.stages.scoring import assess
-from ensemble_pipeline.stages.workbench import Workbench
-from ensemble_pipeline.table.runner import Threads
-from ensemble_pipeline.table.work import Work
+from ensemble_pipeline.table.ingestion import ingest_by_schema
 
 
 @contextmanager

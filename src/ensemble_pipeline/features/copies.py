@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Keys, Mask
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import Vocabulary, number_keys
 from ensemble_pipeline.stored import stored_as
@@ -47,21 +47,23 @@ class Copies:
         return replace(rows, group=np.where(self.applies_to(keys), keys, rows.group))
 
 
-def chance_of_each_row(space: Space, frame: Frame) -> Floats:
+def chance_of_each_row(feature_set: FeatureSet, frame: Frame) -> Floats:
     """How likely a new row is to equal each of these, if the columns were independent."""
     by_source: dict[object, Floats] = {}
-    for j, feature in enumerate(space.features):
-        counts_a_list = any(column in space.schema.lists for column in feature.columns)
-        if space.origins[j] and not counts_a_list:
+    for j, feature in enumerate(feature_set.features):
+        counts_a_list = any(column in feature_set.schema.lists for column in feature.columns)
+        if feature_set.origins[j] and not counts_a_list:
             continue
-        _, value, sizes = np.unique(space.values(frame, j), return_inverse=True, return_counts=True)
+        _, value, sizes = np.unique(
+            feature_set.values(frame, j), return_inverse=True, return_counts=True
+        )
         # The features of one column, such as the parts of a date, count once.
         source = j if counts_a_list else feature.columns
         by_source[source] = np.minimum(by_source.get(source, 1), sizes[value] / len(frame))
     return np.prod(list(by_source.values()), axis=0)
 
 
-def natural_repeats(space: Space, rows: Rows, expected: Floats) -> Vocabulary:
+def natural_repeats(feature_set: FeatureSet, rows: Rows, expected: Floats) -> Vocabulary:
     """The keys of rows that recur by themselves. `expected` is each row's count by chance.
 
     Columns that depend on each other make rows recur far more often than that. So a row is also
@@ -72,7 +74,11 @@ def natural_repeats(space: Space, rows: Rows, expected: Floats) -> Vocabulary:
     )
     positives = np.bincount(member, rows.label)
     mixed = np.minimum(positives, sizes - positives) >= _OF_EACH_CLASS
-    stored = (own for own, origin in zip(space.profiles, space.origins, strict=True) if not origin)
-    coarse = not space.schema.lists and all(own.distinct <= _FEW_VALUES for own in stored)
+    stored = (
+        own
+        for own, origin in zip(feature_set.profiles, feature_set.origins, strict=True)
+        if not origin
+    )
+    coarse = not feature_set.schema.lists and all(own.distinct <= _FEW_VALUES for own in stored)
     common = (sizes >= _MANY_REPEATS) & (mixed | coarse)
     return Vocabulary(keys[common | (expected[first] >= _OFTEN_BY_CHANCE)])

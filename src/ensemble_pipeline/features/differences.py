@@ -9,7 +9,7 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.features.transform import Sample, Transform
 from ensemble_pipeline.schema.columns import Feature
 from ensemble_pipeline.schema.frame import Frame
-from ensemble_pipeline.schema.names import fold, names_an_id, words
+from ensemble_pipeline.schema.names import fold_name, names_an_id, words
 from ensemble_pipeline.stored import Settings, stored_as
 
 _SIDES = {
@@ -39,13 +39,13 @@ class Differences:
 def _by_prefix(
     names: dict[int, str], prefixes: tuple[tuple[str, str], ...]
 ) -> list[tuple[int, int]]:
-    position = {fold(name): j for j, name in names.items()}
+    position = {fold_name(name): j for j, name in names.items()}
     return [
         (j, position[twin])
         for name, j in position.items()
         for left, right in prefixes
-        if name.startswith(fold(left))
-        and (twin := fold(right) + name.removeprefix(fold(left))) in position
+        if name.startswith(fold_name(left))
+        and (twin := fold_name(right) + name.removeprefix(fold_name(left))) in position
     ]
 
 

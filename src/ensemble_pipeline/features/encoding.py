@@ -10,7 +10,7 @@ from pydantic import Field as Bounded
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.fields import Field, Fields, make_fields, name_keys
 from ensemble_pipeline.features.profile import LARGEST, MOST_BINS
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import InnerTargets, Targets
 from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.schema.frame import Frame, Rows
@@ -130,21 +130,25 @@ class Encoder:
         )
 
 
-def _scaling(space: Space, plain: Sequence[int], scaled: bool) -> Floats:
+def _scaling(feature_set: FeatureSet, plain: Sequence[int], scaled: bool) -> Floats:
     """For each number: the bounds, the centre, the scale, and what stands for an empty cell."""
-    profiles = (space.numbers[j] for j in plain)
+    profiles = (feature_set.numbers[j] for j in plain)
     raw = (-LARGEST, LARGEST, 0, 1, np.nan)
     rows = [(p.low, p.high, p.centre, p.scale, 0) if scaled else raw for p in profiles]
     return np.array(rows, np.float64).reshape(-1, 5)
 
 
-def standardise(space: Space, frame: Frame) -> Floats:
-    plain = list(range(len(space.numbers)))
-    return Encoder((), _indices(plain), _scaling(space, plain, scaled=True)).encode(frame).numbers
+def standardise(feature_set: FeatureSet, frame: Frame) -> Floats:
+    plain = list(range(len(feature_set.numbers)))
+    return (
+        Encoder((), _indices(plain), _scaling(feature_set, plain, scaled=True))
+        .encode(frame)
+        .numbers
+    )
 
 
-def listed_pairs(space: Space, encoding: Encoding) -> list[Field]:
-    names = [feature.name for feature in space.features]
+def listed_pairs(feature_set: FeatureSet, encoding: Encoding) -> list[Field]:
+    names = [feature.name for feature in feature_set.features]
     pairs = () if encoding.pairs == "auto" else encoding.pairs
     return [
         tuple(sorted(names.index(require_column(n, names, "pairs")) for n in pair))
@@ -152,22 +156,22 @@ def listed_pairs(space: Space, encoding: Encoding) -> list[Field]:
     ]
 
 
-def choose_features(space: Space, encoding: Encoding, fold: FoldFeatures) -> list[int]:
+def choose_features(feature_set: FeatureSet, encoding: Encoding, fold: FoldFeatures) -> list[int]:
     among = (
         fold.subsets[encoding.subset]
         if encoding.subset in fold.subsets
-        else range(len(space.features))
+        else range(len(feature_set.features))
     )
     return [
         j
         for j in among
-        if space.origins[j] not in encoding.without
-        if encoding.columns in ("all", "numbers" if space.is_number(j) else "categories")
+        if feature_set.origins[j] not in encoding.without
+        if encoding.columns in ("all", "numbers" if feature_set.is_number(j) else "categories")
     ]
 
 
 def choose_fields(
-    space: Space, encoding: Encoding, fold: FoldFeatures, features: list[int]
+    feature_set: FeatureSet, encoding: Encoding, fold: FoldFeatures, features: list[int]
 ) -> list[Field]:
     found = (
         *(fold.codes if encoding.codes else ()),
@@ -175,53 +179,55 @@ def choose_fields(
     )
     allowed = set(features)
     return [
-        *((j,) for j in features if not space.is_number(j)),
+        *((j,) for j in features if not feature_set.is_number(j)),
         *(field for field in found if allowed.issuperset(field)),
-        *listed_pairs(space, encoding),
+        *listed_pairs(feature_set, encoding),
     ]
 
 
 def make_encoder(
-    space: Space, encoding: Encoding, fold: FoldFeatures, *, scaled: bool, sparse: bool
+    feature_set: FeatureSet, encoding: Encoding, fold: FoldFeatures, *, scaled: bool, sparse: bool
 ) -> Encoder:
     """`scaled` and `sparse` say whether the learner wants standardised numbers, and takes slots."""
-    features = choose_features(space, encoding, fold)
-    numbers = [j for j in features if space.is_number(j)]
-    fields = choose_fields(space, encoding, fold, features)
+    features = choose_features(feature_set, encoding, fold)
+    numbers = [j for j in features if feature_set.is_number(j)]
+    fields = choose_fields(feature_set, encoding, fold, features)
     binned = [j for j in numbers if "binned" in encoding.numbers]
     if plain := numbers if "plain" in encoding.numbers else []:
-        binned = [j for j in binned if space.numbers[j].distinct > 3]
+        binned = [j for j in binned if feature_set.numbers[j].distinct > 3]
     hot = [
-        (j - len(space.numbers), key)
+        (j - len(feature_set.numbers), key)
         for j in features
-        if "onehot" in encoding.categories and not space.is_number(j)
-        for profile in [space.categories[j - len(space.numbers)]]
+        if "onehot" in encoding.categories and not feature_set.is_number(j)
+        for profile in [feature_set.categories[j - len(feature_set.numbers)]]
         for key, share in [
             *zip(profile.keys[:_MOST_ONE_HOT], profile.shares, strict=False),
             (EMPTY, profile.shares[-1]),
         ]
-        if share * space.sampled_rows >= 5 and share >= 0.004
+        if share * feature_set.sampled_rows >= 5 and share >= 0.004
     ]
     picks = []
     if fold.targets and "target" in encoding.categories:
         counted = [tuple(part[part >= 0]) for part in fold.targets.outer.fields.parts]
         for own in fields:
-            distinct = np.prod([space.profiles[j].distinct for j in own], dtype=float)
+            distinct = np.prod([feature_set.profiles[j].distinct for j in own], dtype=float)
             plainly_known = len(encoding.categories) > 1 and len(own) == 1 and distinct <= 4
             if not plainly_known:
                 picks += [2 * counted.index(own) + k for k in range(1 + (distinct > _COUNTED_FROM))]
     hashed_fields = fields if "hashed" in encoding.categories else []
     hashed, buckets, name_slots = None, encoding.buckets or 0, None
     if hashed_fields or binned:
-        hashed = make_fields(space, hashed_fields, binned, encoding.bins, named=encoding.hash_names)
+        hashed = make_fields(
+            feature_set, hashed_fields, binned, encoding.bins, named=encoding.hash_names
+        )
         if not sparse:
-            keys = name_keys([space.features[j].name for j in plain])
+            keys = name_keys([feature_set.features[j].name for j in plain])
             name_slots = (keys % np.uint64(buckets)).astype(np.int64)
     return Encoder(
         features=tuple(features),
         plain=_indices(plain),
-        scaling=_scaling(space, plain, scaled),
-        gaps=_indices([j for j in plain if scaled and space.numbers[j].shares[-1] > 0]),
+        scaling=_scaling(feature_set, plain, scaled),
+        gaps=_indices([j for j in plain if scaled and feature_set.numbers[j].shares[-1] > 0]),
         hot=_indices([j for j, _ in hot]),
         hot_keys=np.array([key for _, key in hot], np.uint64),
         targets=fold.targets.outer if fold.targets and picks else None,

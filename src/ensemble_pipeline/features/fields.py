@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import mix, number_keys, text_keys
-from ensemble_pipeline.schema.names import fold
+from ensemble_pipeline.schema.names import fold_name
 from ensemble_pipeline.stored import stored_as
 
 Field = tuple[int, ...]
@@ -73,13 +73,13 @@ class Fields:
 
 def name_keys(names: Sequence[str]) -> Keys:
     """Salts that ignore letter case, except to tell `Age` from `age`."""
-    folded = [fold(name) for name in names]
+    folded = [fold_name(name) for name in names]
     distinct = folded if len(set(folded)) == len(folded) else names
     return text_keys(pa.array([f"<{name}>" for name in distinct], pa.string()))
 
 
 def make_fields(
-    space: Space,
+    feature_set: FeatureSet,
     fields: Sequence[Field],
     binned: Sequence[int] = (),
     bins: int = 0,
@@ -88,12 +88,13 @@ def make_fields(
 ) -> Fields:
     edges = np.full((len(binned), bins), np.inf)
     for j, feature in enumerate(binned):
-        own = space.numbers[feature].edges
+        own = feature_set.numbers[feature].edges
         own = own[:: -(-len(own) // bins)] if len(own) > bins else own
         edges[j, : len(own)] = own
     fields = [*((feature,) for feature in binned), *fields]
     names = [
-        "&".join(space.features[feature].name for feature in field) + " bin" * (j < len(binned))
+        "&".join(feature_set.features[feature].name for feature in field)
+        + " bin" * (j < len(binned))
         for j, field in enumerate(fields)
     ]
     salts = name_keys(names)

@@ -12,7 +12,7 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, sigmoid
 from ensemble_pipeline.features.encoding import standardise
 from ensemble_pipeline.features.fields import Field, make_fields
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import PARTS, inner_parts, make_counter
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
@@ -41,12 +41,12 @@ class Probe:
     parts: Integers
 
 
-def fit_probe(space: Space, rows: Rows, seed: int) -> Probe:
-    rows = rows.thinned(max(2000, min(100_000, _MOST_CELLS // len(space.features))))
-    matrix = standardise(space, rows.frame)
-    if space.categories:
-        singles = [(j,) for j in range(len(space.numbers), len(space.features))]
-        counter = make_counter(make_fields(space, singles), rows, seed)
+def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
+    rows = rows.thinned(max(2000, min(100_000, _MOST_CELLS // len(feature_set.features))))
+    matrix = standardise(feature_set, rows.frame)
+    if feature_set.categories:
+        singles = [(j,) for j in range(len(feature_set.numbers), len(feature_set.features))]
+        counter = make_counter(make_fields(feature_set, singles), rows, seed)
         encoded = counter.finish(counter.count(rows, counter.empty())).encode(rows)
         matrix = np.hstack([matrix, encoded[:, :, 0].T])
     weight = (rows.weight / rows.weight.mean()).astype(np.float32)
@@ -96,10 +96,10 @@ def _positions(keys: Keys) -> Integers:
 
 
 def _scores(
-    space: Space, probe: Probe, fields: list[Field], residuals: Floats
+    feature_set: FeatureSet, probe: Probe, fields: list[Field], residuals: Floats
 ) -> dict[Field, float]:
     def score(field: Field) -> float:
-        value = _positions(make_fields(space, [field]).keys(probe.rows.frame)[0])
+        value = _positions(make_fields(feature_set, [field]).keys(probe.rows.frame)[0])
         return _agreement(value, probe.parts, residuals, probe.curvature)
 
     return {field: score(field) for field in fields}
@@ -122,42 +122,44 @@ def _roughness(values: Floats, probe: Probe) -> float:
     return _agreement(value.astype(np.int32), probe.parts, residuals, probe.curvature)
 
 
-def find_codes(space: Space, probe: Probe) -> list[Field]:
+def find_codes(feature_set: FeatureSet, probe: Probe) -> list[Field]:
     """Number columns whose exact values say more than their sizes do."""
     scores: dict[Field, float] = {
         (j,): _roughness(probe.rows.frame.numbers[j], probe)
-        for j, profile in enumerate(space.numbers)
-        if not space.origins[j] and 5 <= profile.distinct <= 0.9 * space.sampled_rows
-        if profile.whole or profile.distinct <= 0.1 * space.sampled_rows
+        for j, profile in enumerate(feature_set.numbers)
+        if not feature_set.origins[j] and 5 <= profile.distinct <= 0.9 * feature_set.sampled_rows
+        if profile.whole or profile.distinct <= 0.1 * feature_set.sampled_rows
     }
     return sorted(_best(scores, _MOST_CODES))
 
 
-def find_pairs(space: Space, probe: Probe, codes: list[Field]) -> list[Field]:
+def find_pairs(feature_set: FeatureSet, probe: Probe, codes: list[Field]) -> list[Field]:
     """Pairs of categories or codes whose joint values say more than each does alone."""
-    singles = [field[0] for field in codes] + list(range(len(space.numbers), len(space.features)))
+    singles = [field[0] for field in codes] + list(
+        range(len(feature_set.numbers), len(feature_set.features))
+    )
     singles = sorted(sorted(singles, key=lambda j: -abs(probe.correlations[j]))[:_PAIRED])
     residuals = probe.residuals.copy()
-    for keys in make_fields(space, [(j,) for j in singles]).keys(probe.rows.frame):
+    for keys in make_fields(feature_set, [(j,) for j in singles]).keys(probe.rows.frame):
         value = _positions(keys)
         effects = np.bincount(value, residuals) / (np.bincount(value, probe.curvature) + 10)
         residuals -= effects[value] * probe.curvature
     pairs: list[Field] = list(itertools.combinations(singles, 2))
-    return sorted(_best(_scores(space, probe, pairs, residuals), _MOST_PAIRS))
+    return sorted(_best(_scores(feature_set, probe, pairs, residuals), _MOST_PAIRS))
 
 
-def segment_candidates(space: Space) -> list[int]:
+def segment_candidates(feature_set: FeatureSet) -> list[int]:
     """Columns with few values, by which the rows could be split."""
     return [
         j
-        for j, profile in enumerate(space.profiles)
-        if not space.origins[j] and 2 <= profile.distinct <= FEW_VALUES
+        for j, profile in enumerate(feature_set.profiles)
+        if not feature_set.origins[j] and 2 <= profile.distinct <= FEW_VALUES
     ]
 
 
-def segment_scores(space: Space, probe: Probe) -> dict[int, float]:
+def segment_scores(feature_set: FeatureSet, probe: Probe) -> dict[int, float]:
     """For each column with few values, how surely the slopes differ between its segments."""
-    candidates = segment_candidates(space)[:150]
+    candidates = segment_candidates(feature_set)[:150]
     strongest = np.argsort(-np.abs(probe.correlations[probe.features]), kind="stable")[:48]
     spread, axes = np.linalg.eigh(probe.gram[np.ix_(strongest, strongest)] / len(probe.rows))
     whitened = probe.matrix[:, strongest] @ (axes / np.sqrt(spread + 0.1)).astype(np.float32)
@@ -165,7 +167,7 @@ def segment_scores(space: Space, probe: Probe) -> dict[int, float]:
     scores = {}
     for j, keys in zip(
         candidates,
-        make_fields(space, [(j,) for j in candidates]).keys(probe.rows.frame),
+        make_fields(feature_set, [(j,) for j in candidates]).keys(probe.rows.frame),
         strict=True,
     ):
         value = _positions(keys)

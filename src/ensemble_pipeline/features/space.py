@@ -33,7 +33,7 @@ def _derive(frame: Frame, steps: Mapping[str, Step]) -> Frame:
 
 @stored_as("Space")
 @dataclass(frozen=True, eq=False)
-class Space:
+class FeatureSet:
     """Features are numbered: first the numbers, stored and then derived, and then the categories."""
 
     schema: Schema
@@ -83,7 +83,7 @@ class Space:
         return _derive(frame, self.steps)
 
 
-def fit_space(sample: Sample, transforms: Mapping[str, Mapping[str, Any]]) -> Space:
+def fit_feature_set(sample: Sample, transforms: Mapping[str, Mapping[str, Any]]) -> FeatureSet:
     steps = {}
     for name, settings in transforms.items():
         step = TRANSFORMS[name].fit(sample, TRANSFORMS[name].settings(**settings))
@@ -91,6 +91,6 @@ def fit_space(sample: Sample, transforms: Mapping[str, Mapping[str, Any]]) -> Sp
             steps[name] = step
     frame = _derive(sample.frame, steps)
     numbers = tuple(map(profile_numbers, frame.numbers))
-    return Space(
+    return FeatureSet(
         sample.schema, steps, numbers, tuple(map(profile_categories, frame.keys)), len(frame)
     )

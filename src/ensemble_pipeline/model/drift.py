@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.names import LIST_MARK
 from ensemble_pipeline.stored import stored_as
@@ -22,17 +22,19 @@ class Shift:
     description: str
 
 
-def _watched(space: Space) -> list[int]:
+def _watched(feature_set: FeatureSet) -> list[int]:
     """Stored features. Dates always move on, so only their emptiness is watched."""
-    return [j for j, origin in enumerate(space.origins) if not origin]
+    return [j for j, origin in enumerate(feature_set.origins) if not origin]
 
 
-def count_bins(space: Space, frame: Frame) -> Floats:
+def count_bins(feature_set: FeatureSet, frame: Frame) -> Floats:
     """Counts over the bins of all watched features, end to end. Those of two frames add up."""
-    return np.concatenate([
-        np.bincount(space.profiles[j].bins(space.values(frame, j)), minlength=len(space.profiles[j].shares))
-        for j in _watched(space)
-    ])  # fmt: skip
+    counts = []
+    for j in _watched(feature_set):
+        profile = feature_set.profiles[j]
+        bins = profile.bins(feature_set.values(frame, j))
+        counts.append(np.bincount(bins, minlength=len(profile.shares)))
+    return np.concatenate(counts)
 
 
 def _stability_index(expected: Floats, counts: Floats) -> float:
@@ -44,17 +46,17 @@ def _stability_index(expected: Floats, counts: Floats) -> float:
     return float((now - before) @ np.log(now / before))
 
 
-def find_shifts(space: Space, counts: Floats) -> list[Shift]:
+def find_shifts(feature_set: FeatureSet, counts: Floats) -> list[Shift]:
     shifts: dict[str, Shift] = {}
-    kinds, start = {column.name: column.kind for column in space.schema.used}, 0
-    for j in _watched(space):
-        expected, name = space.profiles[j].shares, space.features[j].columns[0]
+    kinds, start = {column.name: column.kind for column in feature_set.schema.used}, 0
+    for j in _watched(feature_set):
+        expected, name = feature_set.profiles[j].shares, feature_set.features[j].columns[0]
         own, start = counts[start : start + len(expected)], start + len(expected)
         if (rows := own.sum()) < FEWEST_ROWS:
             return []
         column, empty = name.partition(LIST_MARK)[0], own[-1] / rows
         # Chance alone gives an index of about bins / rows, on either side.
-        threshold = _SHIFTED + 4 * _BINS * (1 / rows + 1 / space.sampled_rows)
+        threshold = _SHIFTED + 4 * _BINS * (1 / rows + 1 / feature_set.sampled_rows)
         if empty - expected[-1] > 0.1 + 2 / rows**0.5 or (
             empty == 1 and expected[-1] ** rows < 1e-6
         ):

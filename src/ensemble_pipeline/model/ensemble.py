@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from ensemble_pipeline.arrays import Floats, sigmoid
 from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.features.encoding import Encoder
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.model.given import frame_of
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
@@ -53,13 +53,13 @@ class Member:
 @stored_as("Ensemble")
 @dataclass(frozen=True)
 class Ensemble:
-    space: Space
+    feature_set: FeatureSet
     members: tuple[Member, ...]
     intercept: float
 
     @property
     def schema(self) -> Schema:
-        return self.space.schema
+        return self.feature_set.schema
 
     @property
     def classes(self) -> tuple[str, str]:
@@ -97,7 +97,7 @@ class Ensemble:
         """An (n, 2) array of probabilities, the positive class second."""
         if hasattr(rows, "__len__") and not len(rows):
             return np.zeros((0, 2))
-        features = self.space.derive(self.frame(rows))
+        features = self.feature_set.derive(self.frame(rows))
         if len(features) <= _ROWS_AT_ONCE:
             positive = self.probabilities(features)
         else:

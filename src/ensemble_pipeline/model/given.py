@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.schema.census import find_spellings, take_census
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
@@ -20,6 +19,7 @@ from ensemble_pipeline.schema.sheet import (
     with_absent_fields,
 )
 from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.schema.stats import column_stats, find_spellings
 
 
 def _lacks(cells: pa.Array, rows: pa.Array) -> bool:
@@ -42,12 +42,12 @@ def _check_keys(schema: Schema, sheet: Sheet) -> None:
 
 def _with_spellings(schema: Schema, sheet: Sheet) -> Sheet:
     found = match_columns(schema.names, sheet.columns)
-    census = {
-        found[column.name]: take_census(sheet.columns[found[column.name]])
+    stats = {
+        found[column.name]: column_stats(sheet.columns[found[column.name]])
         for column in schema.used
         if column.kind in ("number", "time", "date") and column.name in found
     }
-    return replace(sheet, spellings=find_spellings(census, census, Spelling()))
+    return replace(sheet, spellings=find_spellings(stats, stats, Spelling()))
 
 
 def _frame_of_records(schema: Schema, records: Sequence[Mapping[Any, Any]]) -> Frame:

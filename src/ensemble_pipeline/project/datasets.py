@@ -7,11 +7,11 @@ from kedro.io import AbstractDataset, DatasetError
 
 from ensemble_pipeline import stored
 from ensemble_pipeline.errors import UserError, redact
+from ensemble_pipeline.evaluation.prediction import Predicted
+from ensemble_pipeline.execution import storage
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER, load_model
 from ensemble_pipeline.project.run import active
-from ensemble_pipeline.reading import storage
-from ensemble_pipeline.stages.prediction import Predicted
 
 
 class FilesDataset(AbstractDataset[None, tuple[str, ...]]):

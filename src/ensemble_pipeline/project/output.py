@@ -11,10 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ensemble_pipeline.errors import UserError, listing
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.cache import fingerprint
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
-from ensemble_pipeline.reading import storage
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.table.work import fingerprint
 
 OUTPUTS = ("model", "leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
 # The one folder, in any of the user's, where the product writes and deletes as it likes.

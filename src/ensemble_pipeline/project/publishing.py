@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.project.output import OUTPUTS, publish, staging
 from ensemble_pipeline.project.run import Run
 from ensemble_pipeline.recipes.files import dump_recipe
 from ensemble_pipeline.report.tables import write_leaderboard, write_out_of_fold
-from ensemble_pipeline.stages.ensembling import OutOfFold
-from ensemble_pipeline.stages.evaluation import Results
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.records import log_results
+from ensemble_pipeline.training.ensembling import OutOfFold
 
 
 def publish_run(run: Run, model: Ensemble, results: Results, held_out: OutOfFold) -> None:

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from ensemble_pipeline.errors import UserError, redact, secrets_hidden
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.cache import Work, fingerprint
+from ensemble_pipeline.execution.cluster import Cluster
+from ensemble_pipeline.execution.engine import Clock, Workbench
+from ensemble_pipeline.execution.session import configured_master, require_shared_work
 from ensemble_pipeline.options import Options
 from ensemble_pipeline.project.output import PRIVATE, Claim, check_output, claim
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.reading.frames import source_of_pandas, source_of_spark
 from ensemble_pipeline.reading.sources import Source, find_source
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.report.terminal import Terminal
-from ensemble_pipeline.spark.cluster import Cluster
-from ensemble_pipeline.spark.frames import source_of_pandas, source_of_spark
-from ensemble_pipeline.spark.session import configured_master, require_shared_work
-from ensemble_pipeline.stages.roles import peek
-from ensemble_pipeline.stages.workbench import Clock, Workbench
-from ensemble_pipeline.table.work import Work, fingerprint
+from ensemble_pipeline.table.roles import peek
 from ensemble_pipeline.tracking.defaults import mlflow_defaults
 from ensemble_pipeline.tracking.tracker import Tracker
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import fsspec
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.execution import storage
 from ensemble_pipeline.urls import file_address
 
 STALL_SECONDS = 120

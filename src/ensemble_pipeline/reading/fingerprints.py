@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import xxhash
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.execution import storage
 
 _HASHED_WHOLE = 256 * 2**20
 _BLOCK_BYTES = 2**22

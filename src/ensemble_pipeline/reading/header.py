@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.reading.request import Request
-from ensemble_pipeline.schema.names import find_column, fold, squash
+from ensemble_pipeline.schema.names import find_column, fold_name, squash
 from ensemble_pipeline.schema.sheet import check_names
 
 ROWS_SEARCHED = 200
@@ -58,7 +58,7 @@ def _naming_row(rows: _Rows, request: Request, numbered: bool) -> tuple[int, int
     best, most, fullest = None, 0, 0
     for index, row in enumerate(rows):
         # `C-1` is a value, and no other spelling of `c1`.
-        spelt = map(fold, row) if numbered else (squash(cell) or cell for cell in row)
+        spelt = map(fold_name, row) if numbered else (squash(cell) or cell for cell in row)
         count = len(known.intersection(spelt))
         # Beside an earlier header, a data row must be far fuller to take its place.
         if count > most or (count == most > 0 and _filled(row) > 1.5 * fullest):

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.execution import storage
 
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 # Larger blocks would not stay in the processor's cache.

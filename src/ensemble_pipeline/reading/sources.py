@@ -13,7 +13,8 @@ from urllib.parse import unquote
 import xxhash
 
 from ensemble_pipeline.errors import UserError, redact
-from ensemble_pipeline.reading import lakes, storage
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.reading import lakes
 from ensemble_pipeline.reading.download import download
 from ensemble_pipeline.reading.fingerprints import Stamp, fingerprint_of, stamp_of
 

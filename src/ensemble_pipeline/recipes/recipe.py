@@ -6,12 +6,12 @@ from pydantic import Field, StringConstraints, ValidationError, field_validator,
 
 from ensemble_pipeline.errors import UserError, quote, suggestion
 from ensemble_pipeline.features.encoding import Encoding
-from ensemble_pipeline.features.folds import Validation
 from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.features.subsets import Generated, Subset
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.structures.language import parse
+from ensemble_pipeline.validation.schemes import Validation
 
 ENSEMBLE = "ensemble"
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,63}$")]

@@ -4,7 +4,7 @@ import numpy as np
 
 from ensemble_pipeline.errors import UserError, located
 from ensemble_pipeline.features.encoding import FoldFeatures, choose_features, listed_pairs
-from ensemble_pipeline.features.space import TRANSFORMS, Space
+from ensemble_pipeline.features.space import TRANSFORMS, FeatureSet
 from ensemble_pipeline.features.subsets import Generated, Subset, generate_subsets
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
@@ -14,16 +14,18 @@ from ensemble_pipeline.structures.language import parse
 _ROOM = 8
 
 
-def _buckets(model: SubModel, space: Space, rows: int) -> int | None:
+def _buckets(model: SubModel, feature_set: FeatureSet, rows: int) -> int | None:
     """Several buckets for each distinct value, of which a sample shows only a part (Heaps' law)."""
     encoding = model.features
     if encoding.buckets or (
         "hashed" not in encoding.categories and "binned" not in encoding.numbers
     ):
         return encoding.buckets
-    growth = max(1, rows / space.sampled_rows) ** 0.7
-    values = growth * sum(profile.distinct for profile in space.categories)
-    values += encoding.bins * len(space.numbers) + rows * bool(encoding.pairs or encoding.codes)
+    growth = max(1, rows / feature_set.sampled_rows) ** 0.7
+    values = growth * sum(profile.distinct for profile in feature_set.categories)
+    values += encoding.bins * len(feature_set.numbers) + rows * bool(
+        encoding.pairs or encoding.codes
+    )
     wanted = 2 ** int(np.ceil(np.log2(max(_ROOM * values, 2**16))))
     return int(min(wanted, LEARNERS[model.learner].most_buckets))
 
@@ -50,21 +52,23 @@ def _hand_out_subsets(
     return subsets, models
 
 
-def _check(model: SubModel, space: Space) -> None:
-    listed_pairs(space, model.features)
+def _check(model: SubModel, feature_set: FeatureSet) -> None:
+    listed_pairs(feature_set, model.features)
     for structure in parse(model.structure).walk():
         if structure.column is not None:
-            feature_to_split(space, structure.column)
+            feature_to_split(feature_set, structure.column)
 
 
-def resolve(recipe: Recipe, space: Space, rows: int, only: tuple[str, ...] = ()) -> Recipe:
-    subsets, models = _hand_out_subsets(recipe, len(space.features))
+def resolve(
+    recipe: Recipe, feature_set: FeatureSet, rows: int, only: tuple[str, ...] = ()
+) -> Recipe:
+    subsets, models = _hand_out_subsets(recipe, len(feature_set.features))
     models = recipe.model_copy(update={"models": models}).only(only).models
     for name, model in models.items():
         with located(f"sub-model {name}"):
-            _check(model, space)
+            _check(model, feature_set)
         models[name] = model.changed(
-            features={"buckets": _buckets(model, space, rows)},
+            features={"buckets": _buckets(model, feature_set, rows)},
             settings=model.learner_settings().model_dump(mode="json"),
         )
     used = {model.features.subset for model in models.values()}
@@ -82,18 +86,19 @@ def resolve(recipe: Recipe, space: Space, rows: int, only: tuple[str, ...] = ())
     )
 
 
-def width_of(model: SubModel, recipe: Recipe, space: Space) -> int:
+def width_of(model: SubModel, recipe: Recipe, feature_set: FeatureSet) -> int:
     """Roughly how many inputs the learner will see."""
-    features = choose_features(space, model.features, FoldFeatures())
+    features = choose_features(feature_set, model.features, FoldFeatures())
     width = sum(
-        1 if space.is_number(j) else 2 + min(space.profiles[j].distinct, 16) // 2 for j in features
+        1 if feature_set.is_number(j) else 2 + min(feature_set.profiles[j].distinct, 16) // 2
+        for j in features
     )
     if isinstance(subset := recipe.subsets.get(model.features.subset or ""), Subset):
         width = min(width, subset.size or int(np.ceil(1.2 * subset.share * width)))
     return width + 16 * (model.features.pairs == "auto") * bool(width)
 
 
-def seconds_per_fit(model: SubModel, recipe: Recipe, space: Space, rows: int) -> float:
+def seconds_per_fit(model: SubModel, recipe: Recipe, feature_set: FeatureSet, rows: int) -> float:
     return LEARNERS[model.learner].seconds(
-        model.learner_settings(), rows, width_of(model, recipe, space)
+        model.learner_settings(), rows, width_of(model, recipe, feature_set)
     )

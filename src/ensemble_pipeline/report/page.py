@@ -6,11 +6,11 @@ from importlib.resources import files
 import jinja2
 import numpy as np
 
+from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.report.curves import cuts_at, thresholds_for
 from ensemble_pipeline.report.plots import PLOTS, draw
 from ensemble_pipeline.report.terminal import figure
-from ensemble_pipeline.stages.evaluation import Results
 
 _FLAGGED = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75])
 
@@ -32,8 +32,8 @@ def render_report(results: Results) -> str:
     cuts = cuts_at(own, np.union1d(thresholds_for(own, _FLAGGED), [0.5])[::-1])
     return template.render(
         results=results,
-        table=results.understanding,
-        schema=results.understanding.schema,
+        table=results.summary,
+        schema=results.summary.schema,
         side="test" if results.test.tallies else "validation",
         headline=tallies[ENSEMBLE],
         best=results.leaderboard[1],

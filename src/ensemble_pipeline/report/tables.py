@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ensemble_pipeline.arrays import sigmoid
+from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
-from ensemble_pipeline.stages.ensembling import OutOfFold
-from ensemble_pipeline.stages.evaluation import Results
+from ensemble_pipeline.training.ensembling import OutOfFold
 
 
 def write_leaderboard(results: Results, path: Path) -> None:

@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.table import Table
 
 from ensemble_pipeline.errors import listing, quote, redact
+from ensemble_pipeline.evaluation.prediction import Predicted
+from ensemble_pipeline.evaluation.results import Results
+from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.model.drift import Shift
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
-from ensemble_pipeline.stages.evaluation import Results
-from ensemble_pipeline.stages.ingestion import Understanding
-from ensemble_pipeline.stages.prediction import Predicted
-from ensemble_pipeline.stages.scoring import Assessment
+from ensemble_pipeline.table.ingestion import TableSummary
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -69,7 +69,7 @@ class Terminal:
             finally:
                 finished.set()
 
-    def understood(self, table: Understanding) -> None:
+    def understood(self, table: TableSummary) -> None:
         schema, label = table.schema, table.schema.label
         share = table.positives / (table.positives + table.negatives)
         self.say(f"Read {table.rows:,} {'simulated ' * table.simulated}rows from {table.name}.")
@@ -121,7 +121,7 @@ class Terminal:
             ),
         )
         self.say(f"Combined by {results.combination.method}. Validation: {results.validation}.")
-        self._weighted(results.understanding.schema.weight)
+        self._weighted(results.summary.schema.weight)
         cut_short = defaultdict(list)
         for entry in results.leaderboard:
             if ";" in entry.status or not entry.figures:

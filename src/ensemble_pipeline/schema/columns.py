@@ -17,7 +17,7 @@ from ensemble_pipeline.schema.frame import Frame, Items, Rows
 from ensemble_pipeline.schema.hashing import EMPTY, text_keys
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.lookalikes import check_record
-from ensemble_pipeline.schema.names import fold, is_derived, match_columns
+from ensemble_pipeline.schema.names import fold_name, is_derived, match_columns
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 
@@ -68,7 +68,7 @@ class Schema:
     def used(self) -> tuple[Column, ...]:
         """Sorted, so that neither the order nor the letter case of a header changes a model."""
         used = (column for column in self.columns if not column.left_out)
-        return tuple(sorted(used, key=lambda column: (fold(column.name), column.name)))
+        return tuple(sorted(used, key=lambda column: (fold_name(column.name), column.name)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.schema.cells import plain
 from ensemble_pipeline.schema.names import (
     LIST_MARK,
-    fold,
+    fold_name,
     lies_within,
     match_columns,
     squash,
@@ -25,7 +25,9 @@ def _resembles(first: str, second: str) -> bool:
     """A slip in spelling, or the same words with more beside them. `x1` is not like `x2`."""
     first_path, second_path = first.split("."), second.split(".")
     while (
-        len(first_path) > 1 and len(second_path) > 1 and fold(first_path[0]) == fold(second_path[0])
+        len(first_path) > 1
+        and len(second_path) > 1
+        and fold_name(first_path[0]) == fold_name(second_path[0])
     ):
         del first_path[0], second_path[0]
     if len(first_path) > 1 and len(second_path) > 1 and first_path[-1] == second_path[-1]:

@@ -15,14 +15,14 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
 @lru_cache(2**15)
-def fold(name: str) -> str:
+def fold_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 @lru_cache(2**15)
 def squash(name: str) -> str:
     """What `Monthly Fee`, `monthly_fee` and `monthlyFee` have in common."""
-    return _SEPARATORS.sub("", fold(name))
+    return _SEPARATORS.sub("", fold_name(name))
 
 
 def words(name: str) -> list[str]:
@@ -45,10 +45,10 @@ def match_columns(wanted: Collection[str], present: Collection[str]) -> dict[str
     pairs = {name: name for name in wanted if name in exact}
     if len(pairs) in (len(wanted), len(present)):
         return pairs
-    spare = {fold(name): name for name in present if name not in pairs}
+    spare = {fold_name(name): name for name in present if name not in pairs}
     for name in wanted:
-        if name not in pairs and fold(name) in spare:
-            pairs[name] = spare.pop(fold(name))
+        if name not in pairs and fold_name(name) in spare:
+            pairs[name] = spare.pop(fold_name(name))
     unpaired = [name for name in wanted if name not in pairs]
     # `a1_1` and `a11` come to the same letters, so spacing is ignored only where that is safe.
     uses = Counter(map(squash, [*wanted, *spare.values()]))
@@ -58,7 +58,7 @@ def match_columns(wanted: Collection[str], present: Collection[str]) -> dict[str
 
 def lies_within(inner: str, outer: str) -> bool:
     """Whether one name is that of a field or a list under the other."""
-    return fold(inner).startswith((fold(outer) + ".", fold(outer) + LIST_MARK))
+    return fold_name(inner).startswith((fold_name(outer) + ".", fold_name(outer) + LIST_MARK))
 
 
 @lru_cache(256)
@@ -71,12 +71,12 @@ def needed_by(
     """
     found = match_columns(known, present)
     needed = {found[name] for name in used if name in found}
-    outer = {fold(name[: step.start()]) for name in used for step in _STEP.finditer(name)}
-    return tuple(name in needed or fold(name) in outer for name in present)
+    outer = {fold_name(name[: step.start()]) for name in used for step in _STEP.finditer(name)}
+    return tuple(name in needed or fold_name(name) in outer for name in present)
 
 
 def _abbreviates(short: str, full: str) -> bool:
-    wanted, parts = (fold(name).replace(LIST_MARK, "").split(".") for name in (short, full))
+    wanted, parts = (fold_name(name).replace(LIST_MARK, "").split(".") for name in (short, full))
     remaining = iter(parts[:-1])
     return wanted[-1] == parts[-1] and all(part in remaining for part in wanted[:-1])
 
@@ -88,8 +88,12 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
         return name
     partial = [column for column in columns if _abbreviates(name, column)]
     for matches in (
-        [column for column in partial if fold(column) == fold(name)],
-        [column for column in partial if fold(column).replace(LIST_MARK, "") == fold(name)],
+        [column for column in partial if fold_name(column) == fold_name(name)],
+        [
+            column
+            for column in partial
+            if fold_name(column).replace(LIST_MARK, "") == fold_name(name)
+        ],
         [column for column in partial if not is_derived(column)],
         partial,
     ):

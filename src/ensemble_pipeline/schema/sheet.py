@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from ensemble_pipeline.arrays import Keys
 from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.schema.cells import MIXED, text_of
 from ensemble_pipeline.schema.names import LIST_MARK, lies_within, match_columns
@@ -18,7 +20,8 @@ class Sheet:
     """Some rows of a table, as flat columns.
 
     `sparse` marks records, in which an absent key is an empty cell and no mistake. `notes` tell
-    the user what the reader left out.
+    the user what the reader left out. A sheet that comes from a table knows its `file`, and its
+    `row_numbers` in that table.
     """
 
     columns: dict[str, pa.Array]
@@ -26,6 +29,8 @@ class Sheet:
     spellings: dict[str, Spelling] = field(default_factory=dict)
     sparse: bool = False
     notes: tuple[str, ...] = ()
+    file: str = ""
+    row_numbers: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
 
     def __len__(self) -> int:
         return self.rows
@@ -36,7 +41,8 @@ class Sheet:
 
     def take(self, positions: Any) -> "Sheet":
         columns = {name: cells.take(positions) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, rows=len(positions))
+        numbers = self.row_numbers[positions] if len(self.row_numbers) else self.row_numbers
+        return replace(self, columns=columns, rows=len(positions), row_numbers=numbers)
 
     def cells(self, name: str) -> pa.Array:
         return self.columns[name] if name in self.columns else pa.nulls(self.rows, pa.string())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.features.space import Space
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import Vocabulary, number_keys
 from ensemble_pipeline.schema.names import require_column
@@ -31,12 +31,14 @@ class Axis:
         return self.values.find(frame.keys[self.feature - len(frame.numbers)])
 
 
-def feature_to_split(space: Space, name: str) -> int:
-    column = require_column(name, [column.name for column in space.schema.columns], "structure")
-    for j, feature in enumerate(space.features):
-        if feature.columns == (column,) and not space.origins[j]:
+def feature_to_split(feature_set: FeatureSet, name: str) -> int:
+    column = require_column(
+        name, [column.name for column in feature_set.schema.columns], "structure"
+    )
+    for j, feature in enumerate(feature_set.features):
+        if feature.columns == (column,) and not feature_set.origins[j]:
             return j
-    reason = space.schema[column].left_out or "a list"
+    reason = feature_set.schema[column].left_out or "a list"
     raise UserError(f"structure: {quote(column)} cannot split the rows ({reason}). Name another.")
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
-from ensemble_pipeline.features.folds import Split
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Model
 from ensemble_pipeline.learners.stopping import fit_by_halves
@@ -19,6 +18,7 @@ from ensemble_pipeline.stored import Settings
 from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.structures.language import Structure
 from ensemble_pipeline.structures.terms import Condition, Selector, Term
+from ensemble_pipeline.validation.schemes import Scheme
 
 _FEWEST_OF_A_CLASS = 2
 # Of a chunk's time, the share for finding where to stop. The rest is for the fit on all its rows.
@@ -40,10 +40,10 @@ class Chunk:
 
 
 @dataclass
-class Grower:
+class ChunkFitter:
     """Fits the chunks of one sub-model on one fold.
 
-    `rows` gives the roles of `batch`. `settled` overrides the settings of a chunk that has no
+    `rows` gives the roles of `batch`. `tuned_settings` overrides the settings of a chunk that has no
     validation rows. `rows_left` is roughly how many rows are still to be fitted, and shares out time.
     `validated` gathers the fits that the job's validation rows stopped.
     """
@@ -53,13 +53,13 @@ class Grower:
     job: Job
     batch: Batch
     rows: Rows
-    split: Split
+    scheme: Scheme
     axes: Mapping[str, Axis]
     positions: Mapping[str, Integers]
     pooling: bool
     fewest_rows: int
     rows_left: float = 0
-    settled: dict[str, Any] = field(default_factory=dict)
+    tuned_settings: dict[str, Any] = field(default_factory=dict)
     validated: list[Fitted] = field(default_factory=list)
 
     def everything(self, weight: float = 1, path: tuple[int, ...] = ()) -> Chunk:
@@ -74,13 +74,13 @@ class Grower:
 
     def _settle_within(self, batch: Batch, members: Integers, job: Job) -> Mapping[str, Any]:
         """Where to stop, by a trial on a chunk's own training rows."""
-        fits, stops = (members[own] for own in self.split.inner(self.rows.take(members)))
+        fits, stops = (members[own] for own in self.scheme.inner(self.rows.take(members)))
         if not batch.weight[stops].sum() or len(set(batch.label[fits])) < 2:
             return {}
         now = time.time()
         deadline = now + (job.deadline - now) * _TRIAL_SHARE
         trial = replace(job, validation=batch.take(stops), deadline=deadline)
-        return self.learner.fit([batch.take(fits)], trial, self.settings).settled
+        return self.learner.fit([batch.take(fits)], trial, self.settings).tuned_settings
 
     def _fit_validated(self, batch: Batch, job: Job) -> Model:
         if self.learner.keeps_judges:
@@ -88,7 +88,7 @@ class Grower:
         else:
             fitted = fit_by_halves(self.learner, batch, job, self.settings)
         self.validated.append(fitted)
-        self.settled = self.settled or dict(fitted.settled)
+        self.tuned_settings = self.tuned_settings or dict(fitted.tuned_settings)
         return fitted.model
 
     def fit(self, chunk: Chunk) -> Model:
@@ -110,8 +110,12 @@ class Grower:
         job, settings = replace(job, validation=None, parts=None), self.settings
         if stops_early:
             # Hundreds of chunks that each stopped on their own few held-out rows would overfit them.
-            settled = self._settle_within(batch, members, job) if chunk.conditions else self.settled
-            settings = settings.model_copy(update=settled)
+            tuned_settings = (
+                self._settle_within(batch, members, job)
+                if chunk.conditions
+                else self.tuned_settings
+            )
+            settings = settings.model_copy(update=tuned_settings)
         return self.learner.fit([own], job, settings).model
 
     def divide(self, structure: Structure, parent: Chunk) -> Iterator[Chunk]:

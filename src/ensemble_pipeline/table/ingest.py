@@ -1,4 +1,4 @@
-"""Turn files into Parquet parts, in a single pass that also takes each column's census."""
+"""Turn files into Parquet parts, in a single pass that also takes each column's stats."""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +12,12 @@ from ensemble_pipeline.errors import UserError, listing, located, quote
 from ensemble_pipeline.reading.reader import Opened, open_file, rows_per_part
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
-from ensemble_pipeline.schema.census import Census, find_spellings, narrow, take_census
 from ensemble_pipeline.schema.labels import count_labels
 from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.nested import check_width
 from ensemble_pipeline.schema.sheet import Sheet, join_sheets
 from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.schema.stats import ColumnStats, column_stats, find_spellings, narrow
 from ensemble_pipeline.table.parts import Part, Table, write_part
 
 _TASK_BYTES = 8 * 2**20
@@ -85,30 +85,35 @@ def _store(sheet: Sheet, name: str, job: Ingestion, asked: Spelling) -> Table:
     if not len(sheet):
         return Table(notes=sheet.notes)
     known = {found: own for own, found in match_columns(job.names, sheet.columns).items()}
-    columns, census = {}, {}
+    columns, stats = {}, {}
     for found, cells in sheet.columns.items():
         column = known.get(found, found)
         if column in job.as_typed:
-            census[column], columns[column] = take_census(cells), cells
+            stats[column], columns[column] = column_stats(cells), cells
         else:
-            census[column], columns[column] = narrow(cells, asked)
+            stats[column], columns[column] = narrow(cells, asked)
     sheet = replace(sheet, columns=columns)
     with located(f"{name}: the label {quote(job.request.label)}"):
         labels = count_labels(sheet.cells(job.request.label))
     part = write_part(job.folder, sheet, name)
-    return Table(parts=(part,), census=census, labels=labels, notes=sheet.notes)
+    return Table(parts=(part,), stats=stats, labels=labels, notes=sheet.notes)
 
 
 def _concatenate(tables: Iterable[Table]) -> Table:
-    parts, labels, census, notes = list[Part](), Counter[str](), dict[str, Census](), list[str]()
+    parts, labels, stats, notes = (
+        list[Part](),
+        Counter[str](),
+        dict[str, ColumnStats](),
+        list[str](),
+    )
     for table in tables:
         parts += table.parts
         notes += table.notes
         labels = Counter(dict((labels + Counter(table.labels)).most_common(200)))
-        for name, own in table.census.items():
-            census[name] = census[name] + own if name in census else own
-        check_width(len(census))
-    return Table(parts=tuple(parts), census=census, labels=dict(labels), notes=tuple(notes))
+        for name, own in table.stats.items():
+            stats[name] = stats[name] + own if name in stats else own
+        check_width(len(stats))
+    return Table(parts=tuple(parts), stats=stats, labels=dict(labels), notes=tuple(notes))
 
 
 def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Ingested:
@@ -132,7 +137,7 @@ def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Inges
     table = _concatenate(stored_sheets())
     if not table.parts:
         known = {found: own for own, found in match_columns(job.names, opened.names).items()}
-        table = replace(table, census={known.get(own, own): Census() for own in opened.names})
+        table = replace(table, stats={known.get(own, own): ColumnStats() for own in opened.names})
     headerless = len(opened.names) - len(file.partitions) if opened.headerless else None
     shown = file.name if len(files) == 1 else f"{file.name} and {len(files) - 1} more"
     return Ingested(replace(table, name=shown, headerless=headerless, nested=opened.nested), asked)
@@ -149,7 +154,7 @@ def ingest_files(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
     for _, entries in groupby(((file, open_file(file, job.request)) for file in files), _layout):
         alike = list(entries)
         together = _ingest_alike(job, alike)
-        if len(alike) > 1 and any(census.disagrees for census in together.table.census.values()):
+        if len(alike) > 1 and any(stats.disagrees for stats in together.table.stats.values()):
             ingested += [_ingest_alike(job, [entry]) for entry in alike]
         else:
             ingested.append(together)
@@ -159,7 +164,7 @@ def ingest_files(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
 def _notes(tables: Sequence[Table], whole: Table) -> tuple[str, ...]:
     lacking: dict[tuple[str, ...], list[str]] = {}
     for table in tables:
-        if not table.nested and (absent := tuple(c for c in whole.census if c not in table.census)):
+        if not table.nested and (absent := tuple(c for c in whole.stats if c not in table.stats)):
             lacking.setdefault(absent, []).append(table.name)
     notes = list(dict.fromkeys(whole.notes))
     if len(notes) > _NOTES_KEPT:
@@ -179,7 +184,7 @@ def join_files(files: Sequence[Ingested], key: str, name: str) -> Table:
             raise UserError(
                 f"{file.table.name} and {tables[0].name} differ in their header or number of columns."
             )
-        spellings = find_spellings(file.table.census, whole.census, file.asked)
+        spellings = find_spellings(file.table.stats, whole.stats, file.asked)
         parts += [replace(part, spellings=spellings) for part in file.table.parts]
     return replace(
         whole,

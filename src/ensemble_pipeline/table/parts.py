@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ensemble_pipeline.arrays import Integers, Keys
-from ensemble_pipeline.reading import storage
+from ensemble_pipeline.arrays import Integers
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.cache import attempt
 from ensemble_pipeline.reading.reader import rows_per_part
 from ensemble_pipeline.schema.cells import MIXED
-from ensemble_pipeline.schema.census import Census
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import Spelling
+from ensemble_pipeline.schema.stats import ColumnStats
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.table.work import attempt
 
-Span = tuple[int, int]
+Block = tuple[int, int]
 SAMPLED_BLOCKS = 32
 
 
@@ -48,6 +48,7 @@ class Part:
             self.rows,
             self.spellings,
             sparse=True,
+            file=self.file,
         )
 
 
@@ -66,16 +67,6 @@ def write_part(folder: str, sheet: Sheet, file: str) -> Part:
     return Part(url, len(sheet), file, sheet.spellings)
 
 
-@dataclass(frozen=True)
-class Piece:
-    sheet: Sheet
-    numbers: Keys
-    file: str
-
-    def take(self, positions: Integers) -> "Piece":
-        return Piece(self.sheet.take(positions), self.numbers[positions], self.file)
-
-
 @stored_as("Table")
 @dataclass(frozen=True)
 class Table:
@@ -84,7 +75,7 @@ class Table:
     key: str = ""
     name: str = ""
     parts: tuple[Part, ...] = ()
-    census: dict[str, Census] = field(default_factory=dict)
+    stats: dict[str, ColumnStats] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     headerless: int | None = None
@@ -100,24 +91,24 @@ class Table:
     @property
     def block_rows(self) -> int:
         """Work is cut into blocks, of which even a small table has several."""
-        return min(rows_per_part(len(self.census)), max(256, 1 << (len(self) // 32).bit_length()))
+        return min(rows_per_part(len(self.stats)), max(256, 1 << (len(self) // 32).bit_length()))
 
-    def blocks(self, start: int = 0, stop: int | None = None, rows: int = 0) -> list[Span]:
+    def blocks(self, start: int = 0, stop: int | None = None, rows: int = 0) -> list[Block]:
         stop, rows = len(self) if stop is None else stop, rows or self.block_rows
         return [(at, min(at + rows, stop)) for at in range(start, stop, rows)]
 
     def followed_by(self, other: "Table") -> "Table":
         return replace(self, key=self.key + other.key, parts=self.parts + other.parts)
 
-    def pieces(self, span: Span, columns: Collection[str] | None = None) -> Iterator[Piece]:
-        start, stop = span
+    def sheets(self, block: Block, columns: Collection[str] | None = None) -> Iterator[Sheet]:
+        start, stop = block
         first, last = np.searchsorted(self._starts, (start, stop - 1), "right") - 1
         for part, begins in zip(self.parts[first : last + 1], self._starts[first:], strict=False):
             low, high = max(start, begins), min(stop, begins + part.rows)
             sheet = part.read(columns).slice(low - begins, high - begins)
-            yield Piece(sheet, np.arange(low, high, dtype=np.uint64), part.file)
+            yield replace(sheet, row_numbers=np.arange(low, high, dtype=np.uint64))
 
-    def at(self, numbers: Integers, columns: Collection[str] | None = None) -> Iterator[Piece]:
+    def at(self, numbers: Integers, columns: Collection[str] | None = None) -> Iterator[Sheet]:
         """The rows with these ascending numbers."""
         cuts = np.searchsorted(numbers, self._starts)
         for part, begins, low, high in zip(self.parts, self._starts, cuts, cuts[1:], strict=False):
@@ -125,16 +116,16 @@ class Table:
                 own = numbers[low:high].astype(np.int64)
                 sheet = part.read(columns)
                 sheet = sheet if len(own) == len(sheet) else sheet.take(own - begins)
-                yield Piece(sheet, own.astype(np.uint64), part.file)
+                yield replace(sheet, row_numbers=own.astype(np.uint64))
 
     def sample_numbers(
         self, most: int, stop: int | None = None, *, start: int = 0, blocks: int = SAMPLED_BLOCKS
     ) -> Integers:
         """All rows, or so many at random from some `blocks` that reach from the first to the last."""
-        spans = self.blocks(start, stop)
-        chosen = evenly(len(spans), max(blocks, -(-most // self.block_rows) + 1))
-        chosen[0], chosen[-1] = 0, len(spans) - 1
-        starts, stops = np.array(spans)[chosen].T
+        all_blocks = self.blocks(start, stop)
+        chosen = evenly(len(all_blocks), max(blocks, -(-most // self.block_rows) + 1))
+        chosen[0], chosen[-1] = 0, len(all_blocks) - 1
+        starts, stops = np.array(all_blocks)[chosen].T
         reached = np.cumsum(stops - starts)
         counts = np.diff(reached * min(most, reached[-1]) // reached[-1], prepend=0)
         rng = np.random.default_rng(0)

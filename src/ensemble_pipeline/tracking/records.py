@@ -3,25 +3,25 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ensemble_pipeline.stages.evaluation import Results
-from ensemble_pipeline.stages.search import Search
+from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.tracking.tracker import Tracker
+from ensemble_pipeline.training.search import Search
 
 
 def log_results(tracker: Tracker, results: Results, files: Iterable[Path]) -> None:
-    understanding, recipe = results.understanding, results.recipe.model_dump(mode="json")
+    summary, recipe = results.summary, results.recipe.model_dump(mode="json")
     data = {
-        "name": understanding.name,
-        "fingerprint": understanding.fingerprint,
-        "rows": understanding.rows,
-        "positive_class": understanding.schema.label.positive,
+        "name": summary.name,
+        "fingerprint": summary.fingerprint,
+        "rows": summary.rows,
+        "positive_class": summary.schema.label.positive,
     }
     tags = {
         "kind": "ensemble",
         "combination": results.combination.method,
         "validation": results.validation,
     }
-    tags |= {"data": "simulated"} if understanding.simulated else {}
+    tags |= {"data": "simulated"} if summary.simulated else {}
     tags |= {f"warning.{number}": text for number, text in enumerate(results.warnings, 1)}
     tracker.log({"data": data, **recipe}, results.ensemble.figures, tags)
     for entry in results.leaderboard[1:]:

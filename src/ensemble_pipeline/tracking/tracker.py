@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError, redact
-from ensemble_pipeline.table.work import fingerprint
+from ensemble_pipeline.execution.cache import fingerprint
 from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"

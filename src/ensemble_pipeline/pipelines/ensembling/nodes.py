@@ -1,10 +1,10 @@
-from ensemble_pipeline.model.combine import Combination
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.project.run import working
-from ensemble_pipeline.stages import ensembling
-from ensemble_pipeline.stages.ensembling import OutOfFold
-from ensemble_pipeline.stages.planning import Plan
-from ensemble_pipeline.stages.training import Fits
+from ensemble_pipeline.training import ensembling
+from ensemble_pipeline.training.combine import Combination
+from ensemble_pipeline.training.ensembling import OutOfFold
+from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.planning import Plan
 
 
 def gather_out_of_fold(plan: Plan, fits: Fits) -> OutOfFold:

@@ -1,16 +1,16 @@
-from ensemble_pipeline.model.combine import Combination
+from ensemble_pipeline.evaluation import scoring
+from ensemble_pipeline.evaluation.results import Results, evaluate
+from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.pipelines.features.describing import Description
 from ensemble_pipeline.project.publishing import publish_run
 from ensemble_pipeline.project.run import active, working
-from ensemble_pipeline.stages import scoring
-from ensemble_pipeline.stages.describing import Description
-from ensemble_pipeline.stages.ensembling import OutOfFold
-from ensemble_pipeline.stages.evaluation import Results, evaluate
-from ensemble_pipeline.stages.ingestion import Understanding
-from ensemble_pipeline.stages.planning import Plan
-from ensemble_pipeline.stages.scoring import Assessment
-from ensemble_pipeline.stages.training import Fits
+from ensemble_pipeline.table.ingestion import TableSummary
 from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.training.combine import Combination
+from ensemble_pipeline.training.ensembling import OutOfFold
+from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.planning import Plan
 
 
 def score_test_rows(ensemble: Ensemble, test: Table) -> Assessment:
@@ -24,7 +24,7 @@ def rank_columns(ensemble: Ensemble, training: Table) -> dict[str, float]:
 
 
 def rank_models(
-    understanding: Understanding,
+    summary: TableSummary,
     description: Description,
     plan: Plan,
     fits: Fits,
@@ -35,7 +35,7 @@ def rank_models(
 ) -> Results:
     metric = active().bench.options.metric
     return evaluate(
-        understanding, description, plan, fits, held_out, combination, test, importance, metric
+        summary, description, plan, fits, held_out, combination, test, importance, metric
     )
 
 

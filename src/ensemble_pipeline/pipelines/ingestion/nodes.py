@@ -1,8 +1,8 @@
 from ensemble_pipeline.project.run import active, working
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.recipes.files import load_recipe
-from ensemble_pipeline.stages import ingestion
-from ensemble_pipeline.stages.ingestion import Understanding
+from ensemble_pipeline.table import ingestion
+from ensemble_pipeline.table.ingestion import TableSummary
 from ensemble_pipeline.table.parts import Table
 
 
@@ -11,18 +11,18 @@ def read_training_rows(source: Source, recipe: str) -> Table:
         return ingestion.ingest_training(bench, source, load_recipe(recipe).roles)
 
 
-def decide_schema(table: Table, recipe: str) -> Understanding:
+def decide_schema(table: Table, recipe: str) -> TableSummary:
     with working("Deciding the columns' types") as bench:
-        understanding = ingestion.understand(bench, table, load_recipe(recipe).roles)
-    active().terminal.understood(understanding)
-    return understanding
+        summary = ingestion.understand(bench, table, load_recipe(recipe).roles)
+    active().terminal.understood(summary)
+    return summary
 
 
-def read_validation_rows(source: Source, understanding: Understanding) -> Table:
+def read_validation_rows(source: Source, summary: TableSummary) -> Table:
     with working("Reading the validation rows") as bench:
-        return ingestion.ingest_by_schema(bench, source, understanding.schema, labelled=True)
+        return ingestion.ingest_by_schema(bench, source, summary.schema, labelled=True)
 
 
-def read_test_rows(source: Source, understanding: Understanding) -> Table:
+def read_test_rows(source: Source, summary: TableSummary) -> Table:
     with working("Reading the test rows") as bench:
-        return ingestion.ingest_by_schema(bench, source, understanding.schema, labelled=True)
+        return ingestion.ingest_by_schema(bench, source, summary.schema, labelled=True)

@@ -1,8 +1,8 @@
+from ensemble_pipeline.evaluation import prediction
+from ensemble_pipeline.evaluation.prediction import Predicted
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.project.run import active, working
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.stages import prediction
-from ensemble_pipeline.stages.prediction import Predicted
 
 
 def predict(model: Ensemble, source: Source) -> Predicted:

@@ -1,9 +1,9 @@
 from ensemble_pipeline.project.run import active, working
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.recipes.recipe import Recipe
-from ensemble_pipeline.stages.search import search
-from ensemble_pipeline.stages.splitting import Folds
 from ensemble_pipeline.tracking.records import log_search
+from ensemble_pipeline.training.search import search
+from ensemble_pipeline.validation.folds import Folds
 
 
 def search_recipe(folds: Folds, recipe: str) -> Recipe:

@@ -2,11 +2,11 @@ from collections.abc import Callable
 
 from ensemble_pipeline.project.run import active
 from ensemble_pipeline.recipes.recipe import Recipe
-from ensemble_pipeline.stages.fold_features import FoldChoices
-from ensemble_pipeline.stages.planning import Plan, make_plan
-from ensemble_pipeline.stages.splitting import Folds
-from ensemble_pipeline.stages.training import Fits, fit_learner
 from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.training.fitting import Fits, fit_learner
+from ensemble_pipeline.training.fold_features import FoldChoices
+from ensemble_pipeline.training.planning import Plan, make_plan
+from ensemble_pipeline.validation.folds import Folds
 
 
 def plan_fits(folds: Folds, choices: tuple[FoldChoices, ...], recipe: Recipe, test: Table) -> Plan:

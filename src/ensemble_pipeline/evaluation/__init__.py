@@ -1,0 +1,1 @@
+"""What a model makes of rows: figures, intervals, leaks, importance and predictions."""

@@ -1,1 +1,0 @@
-"""Spark: finding Java, starting a session and running tasks on it."""

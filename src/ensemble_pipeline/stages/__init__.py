@@ -1,1 +1,0 @@
-"""The work of each pipeline, as functions that hand tasks to a runner."""

@@ -1,0 +1,119 @@
+"""Decide the schema of the training table: a draft from a sample, finished by all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.execution.runner import Runner, run_one, share_out
+from ensemble_pipeline.schema.column import Column, Kind
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.contents import Contents, read_contents
+from ensemble_pipeline.schema.drafting import Draft, draft_column
+from ensemble_pipeline.schema.finishing import finish_column, finish_role
+from ensemble_pipeline.schema.forms import runs_of
+from ensemble_pipeline.schema.labels import Label
+from ensemble_pipeline.table.labelled import labelled_sheets, sample_size, with_labels
+from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.table.roles import ColumnRoles
+
+_READ_ROLES = ("time", "weight")
+_ROWS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class _Job:
+    """`rows` counts the rows that have a label. Only those decide."""
+
+    table: Table
+    roles: ColumnRoles
+    label: Label
+    rows: int
+
+    def role_of(self, name: str) -> str | None:
+        own = [role for role, column in self.roles.columns.items() if column == name]
+        return next((role for role in own if role in _READ_ROLES), own[0] if own else None)
+
+    def unread(self, name: str) -> str | None:
+        """Why a column's cells need not be looked at."""
+        role = self.role_of(name)
+        if role:
+            return None if role in _READ_ROLES else f"the {role}"
+        return "dropped, as asked" if name in self.roles.drop else None
+
+    def declared(self, name: str) -> Kind | None:
+        if self.role_of(name) or name in self.roles.number:
+            return "number"
+        return "category" if name in self.roles.categorical else None
+
+
+def _draft(job: _Job) -> tuple[dict[str, Draft], int]:
+    """Each column's draft, and the number of rows that were sampled."""
+    table = job.table
+    names = [name for name in table.stats if not job.unread(name)]
+    numbers = table.sample_numbers(sample_size(len(names)))
+    sample = with_labels(job.label, table.at(numbers, {*names, job.label.column}))
+    drafts = {}
+    for name in table.stats:
+        if reason := job.unread(name):
+            drafts[name] = Draft(Column(name, "category", left_out=reason))
+            continue
+        with located(f"column {quote(name)}"):
+            drafts[name] = draft_column(name, sample, job.rows, job.declared(name))
+    return drafts, sum(map(len, sample))
+
+
+def _read(job: _Job, columns: Sequence[Column], blocks: Sequence[Block]) -> list[Contents]:
+    wanted = {job.label.column, *(column.name for column in columns)}
+    totals = [Contents() for _ in columns]
+    for block in blocks:
+        sheets = list(labelled_sheets(job.label, job.table.sheets(block, wanted)))
+        for j, column in enumerate(columns):
+            with located(f"column {quote(column.name)}"):
+                totals[j] += read_contents(column, runs_of(column.name, sheets))[0]
+    return totals
+
+
+def _contents_of_all_rows(
+    runner: Runner, job: _Job, drafts: dict[str, Draft]
+) -> dict[str, Contents]:
+    """Cells that are all typed hold no word, so for them a sample that varies has told enough."""
+    columns = [
+        draft.column
+        for name, draft in drafts.items()
+        if draft.is_read and (job.table.stats[name].has_text or not draft.varies)
+    ]
+    if not columns:
+        return {}
+    blocks = job.table.blocks(rows=min(_ROWS_AT_ONCE, sample_size(len(columns))))
+    found = runner.map(partial(_read, job, columns), share_out(blocks, 2 * runner.workers))
+    return {
+        column.name: sum(parts, Contents())
+        for column, parts in zip(columns, zip(*found, strict=True), strict=True)
+    }
+
+
+def decide_schema(
+    runner: Runner, table: Table, roles: ColumnRoles, label: Label, rows: int
+) -> tuple[Schema, tuple[str, ...]]:
+    """The schema, and what the user should be told of its columns. `rows` have a label."""
+    job = _Job(replace(table, labels={}), roles, label, rows)
+    drafts, sampled = run_one(runner, partial(_draft, job))
+    all_contents = _contents_of_all_rows(runner, job, drafts) if sampled < rows else {}
+    columns, notes = [], []
+    for name, draft in drafts.items():
+        contents, role = all_contents.get(name, draft.contents), job.role_of(name)
+        if role in _READ_ROLES:
+            column, own_notes = finish_role(draft, contents, role)
+        elif job.declared(name) == "number" and draft.is_read and not contents.numbers:
+            raise UserError(f"--number: {quote(name)} holds no number. Name another column.")
+        else:
+            column, own_notes = finish_column(draft, contents, rows)
+        columns.append(column)
+        notes += own_notes
+    named = {role: roles.columns.get(role) for role in ("id", "group", "time", "weight")}
+    schema = Schema(tuple(columns), label, **named, headerless=table.headerless)
+    if not schema.used:
+        reasons = "; ".join(f"{quote(column.name)}: {column.left_out}" for column in columns[:8])
+        raise UserError(f"no column is left to learn from ({reasons}).")
+    return schema, tuple(notes)

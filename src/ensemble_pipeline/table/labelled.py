@@ -1,0 +1,121 @@
+"""A table's labelled rows, as features."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Integers
+from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.features.copies import Copies
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
+from ensemble_pipeline.schema.labels import Label
+from ensemble_pipeline.schema.sheet import Sheet
+from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.table.parts import Block, Table
+
+_SUMMARY_ROWS, _SELECTION_ROWS, _SAMPLE_CELLS = 100_000, 300_000, 12_000_000
+_FEW_BLOCKS = 8
+_whole_table: dict[str, Rows] = {}
+
+
+def sample_size(columns: int, most: int = _SUMMARY_ROWS) -> int:
+    return min(most, max(2000, _SAMPLE_CELLS // max(columns, 1)))
+
+
+def needed_columns(schema: Schema) -> set[str]:
+    roles = (schema.label.column, schema.group, schema.time, schema.weight)
+    return {column.name for column in schema.used} | {role for role in roles if role}
+
+
+def labelled_sheets(label: Label, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    """Only the rows that have a label. The others shape neither types nor summaries."""
+    for sheet in sheets:
+        own = np.flatnonzero(~np.isnan(label.outcomes(sheet.cells(label.column))))
+        if len(own):
+            yield sheet if len(own) == len(sheet) else sheet.take(own)
+
+
+def with_labels(label: Label, sheets: Iterable[Sheet]) -> list[Sheet]:
+    kept = list(labelled_sheets(label, sheets))
+    if not kept:
+        raise UserError("too few rows have a label. Remove those that have none.")
+    return kept
+
+
+def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
+    """Rows without a label, or without weight, are left out."""
+    schema, parts = feature_set.schema, []
+    for sheet in sheets:
+        with located(sheet.file):
+            label = schema.label.outcomes(sheet.cells(schema.label.column))
+            if np.isnan(label).any():  # Such a row's other cells are not even read.
+                sheet, label = sheet.take(np.flatnonzero(~np.isnan(label))), label[~np.isnan(label)]
+            frame = feature_set.derive(schema.frame(sheet))
+            rows = schema.rows(sheet, sheet.row_numbers, frame, label)
+        parts.append(rows.where(rows.weight > 0))
+    return join_rows(parts)
+
+
+@stored_as("Examples")
+@dataclass(frozen=True)
+class LabelledTable:
+    """A table, and how its rows become features.
+
+    `table` has the `training_rows` first, then any validation rows that the user gave. `ordered`
+    says that its features differ from block to block. With `copies`, equal rows are read as a group.
+    """
+
+    key: str
+    table: Table
+    training_rows: int
+    feature_set: FeatureSet
+    mean_weight: float = 1
+    ordered: bool = False
+    copies: Copies | None = None
+
+    def _rows(self, sheets: Iterable[Sheet]) -> Rows:
+        rows = labelled_rows(self.feature_set, sheets)
+        if np.isnan(rows.time).any():
+            raise UserError(
+                f"--time: {quote(self.feature_set.schema.time)} is empty in some rows. Fill or remove them."
+            )
+        rows = self.copies.grouped(rows) if self.copies else rows
+        # Penalties then mean the same whatever the weights' unit.
+        return replace(rows, weight=rows.weight / self.mean_weight)
+
+    def read(self, block: Block) -> Rows:
+        return self._rows(self.table.sheets(block, needed_columns(self.feature_set.schema)))
+
+    def at(self, numbers: Integers) -> Rows:
+        return self._rows(self.table.at(numbers, needed_columns(self.feature_set.schema)))
+
+    @property
+    def sample_rows(self) -> int:
+        return sample_size(len(self.feature_set.features), _SELECTION_ROWS)
+
+    def sample(self, *, from_every_block: bool = False) -> Rows:
+        """From a few blocks, unless told otherwise: they are fair where the table has no order."""
+        rows, most = self.training_rows, self.sample_rows
+        if from_every_block:
+            return self.at(evenly(rows, most))
+        blocks = self.table.blocks(0, rows)
+        chosen = evenly(len(blocks), max(_FEW_BLOCKS, math.ceil(most / self.table.block_rows) + 1))
+        numbers = np.concatenate([np.arange(*blocks[i]) for i in chosen])
+        return self.at(numbers[evenly(len(numbers), most)])
+
+    def positive_rate(self, block: Block) -> float:
+        label = self.feature_set.schema.label
+        sheets = self.table.sheets(block, {label.column})
+        outcomes = np.concatenate([label.outcomes(p.cells(label.column)) for p in sheets])
+        return float(np.nansum(outcomes) / max(np.isfinite(outcomes).sum(), 1))
+
+    def training(self) -> Rows:
+        """All the training rows of a table that is not large. A worker keeps them between tasks."""
+        if self.key not in _whole_table:
+            _whole_table.clear()
+            _whole_table[self.key] = self.read((0, self.training_rows))
+        return _whole_table[self.key]

@@ -1,0 +1,1 @@
+"""From a recipe to fitted sub-models and their combination."""

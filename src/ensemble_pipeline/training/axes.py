@@ -1,0 +1,100 @@
+"""Find the distinct values of the columns by which structures split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ensemble_pipeline import limits
+from ensemble_pipeline.errors import UserError, quote
+from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.runner import share_out
+from ensemble_pipeline.schema.amounts import parse_number
+from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys
+from ensemble_pipeline.schema.spelling import tidy
+from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.structures.axes import Axis
+from ensemble_pipeline.table.labelled import LabelledTable, labelled_sheets
+from ensemble_pipeline.table.parts import Block
+
+_MOST_COUNTED = 20 * limits.SPLIT_VALUES
+
+
+@stored_as("NamedAxis")
+@dataclass(frozen=True)
+class NamedAxis:
+    axis: Axis
+    column: str
+    names: tuple[str, ...]
+
+
+def _distinct(
+    labelled: LabelledTable, features: Sequence[int], blocks: Sequence[Block]
+) -> list[dict[int, str]]:
+    feature_set = labelled.feature_set
+    found: list[dict[int, str]] = [{} for _ in features]
+    wanted = {feature_set.features[j].columns[0] for j in features}
+    schema = replace(
+        feature_set.schema, columns=tuple(c for c in feature_set.schema.columns if c.name in wanted)
+    )
+    sheets = (
+        p for block in blocks for p in labelled.table.sheets(block, {*wanted, schema.label.column})
+    )
+    for sheet in labelled_sheets(schema.label, sheets):
+        sheet = replace(sheet, columns={name: sheet.cells(name) for name in wanted})
+        numbers = schema.frame(sheet).numbers
+        for names, j in zip(found, features, strict=True):
+            if len(names) > _MOST_COUNTED:
+                continue
+            if feature_set.is_number(j):
+                values = np.unique(numbers[schema.numbers.index(feature_set.features[j])])
+                keys, texts = number_keys(values), [f"{value:.15g}" for value in values]
+            else:
+                column = schema[feature_set.features[j].name]
+                cells = column.texts(sheet.columns[column.name]).unique()
+                keys = column.keys.keys(cells)
+                texts = [(text or "").strip() for text in cells.to_pylist()]
+            names.update(zip(keys.tolist(), texts, strict=True))
+    return found
+
+
+def _order(entry: tuple[int, str]) -> tuple[int, float, str]:
+    """Numbers by size, then text, then the empty value."""
+    key, text = entry
+    number = parse_number(tidy(text))
+    return (
+        (2, 0, "")
+        if key == EMPTY
+        else (1, 0, text)
+        if number is None or np.isnan(number)
+        else (0, number, text)
+    )
+
+
+def find_axes(
+    bench: Workbench, labelled: LabelledTable, features: Sequence[int]
+) -> dict[int, NamedAxis]:
+    def compute(_: str) -> dict[int, NamedAxis]:
+        blocks = labelled.table.blocks(0, labelled.training_rows, 2**17)
+        found = bench.runner.map(
+            partial(_distinct, labelled, features), share_out(blocks, 2 * bench.runner.workers)
+        )
+        axes = {}
+        for j, parts in zip(features, zip(*found, strict=True), strict=True):
+            names = {key: text for part in parts for key, text in part.items()}
+            column = labelled.feature_set.features[j].columns[0]
+            if len(names) > limits.SPLIT_VALUES:
+                count = f"{'at least ' * (len(names) > _MOST_COUNTED)}{len(names):,}"
+                raise UserError(
+                    f"structure: {quote(column)} has {count} distinct values, which would make too many "
+                    f"chunks; the limit is {limits.SPLIT_VALUES:,}. Split by a coarser column."
+                )
+            ordered = sorted(names.items(), key=_order)
+            axis = Axis(j, Vocabulary(np.array([key for key, _ in ordered], np.uint64)))
+            axes[j] = NamedAxis(
+                axis, column, tuple(text if key else "(empty)" for key, text in ordered)
+            )
+        return axes
+
+    return bench.work.once("values", (labelled.key, features), compute) if features else {}

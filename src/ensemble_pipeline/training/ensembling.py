@@ -1,0 +1,126 @@
+"""Gather the out-of-fold predictions, combine them, and assemble the model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats, Integers, Keys
+from ensemble_pipeline.execution.cache import load
+from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.runner import run_one
+from ensemble_pipeline.features.encoding import Encoder
+from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.linear import make_linear
+from ensemble_pipeline.model.ensemble import Ensemble, FoldModel, Member
+from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.stored import dumps, stored_as
+from ensemble_pipeline.structures.terms import Term, merge_terms
+from ensemble_pipeline.training.combine import Combination, Evidence, combine
+from ensemble_pipeline.training.fit import Outcome, encoder_for
+from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.planning import Plan, Planned
+
+
+@stored_as("OutOfFold")
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Each sub-model's logit for every held-out row, with what is needed to judge it.
+
+    `typed` has the id, group and time as they were typed. `segments` has positions on each axis.
+    """
+
+    names: tuple[str, ...]
+    logits: Floats
+    number: Keys
+    fold: Integers
+    block: Integers
+    label: Floats
+    weight: Floats
+    group: Keys
+    typed: dict[str, list[str | None]]
+    segments: dict[str, Integers]
+
+
+def _gather(plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
+    folds, schema = plan.folds, plan.folds.labelled.feature_set.schema
+    rows = folds.judged()
+    fold = folds.scheme.judged_in(rows)
+    logits = np.empty((len(files), len(rows)))
+    for own, member in zip(logits, files.values(), strict=True):
+        for number, file in enumerate(member[: folds.scheme.count]):
+            outcome: Outcome = load(file)
+            own[fold == number] = outcome.scores.plain
+    typed: dict[str, list[str | None]] = {
+        role: [] for role in (schema.id, schema.group, schema.time) if role
+    }
+    for sheet in folds.labelled.table.at(rows.number.astype(np.int64), typed) if typed else ():
+        for role, cells in typed.items():
+            cells += as_text(sheet.cells(role)).to_pylist()
+    segments = {
+        own.column: own.axis.positions(rows.frame)
+        for p in plan.models
+        for own in p.named_axes.values()
+    }
+    return OutOfFold(
+        tuple(files),
+        logits,
+        rows.number,
+        fold,
+        folds.scheme.blocks(rows),
+        rows.label,
+        rows.weight,
+        rows.group,
+        typed,
+        segments,
+    )
+
+
+def gather(bench: Workbench, plan: Plan, fits: Fits) -> OutOfFold:
+    if not fits.files:
+        raise bench.clock.too_short()
+    files = {
+        planned.name: fits.files[planned.name]
+        for planned in plan.models
+        if planned.name in fits.files
+    }
+    return run_one(bench.runner, partial(_gather, plan, files))
+
+
+def choose_combination(bench: Workbench, plan: Plan, held_out: OutOfFold) -> Combination:
+    evidence = Evidence(held_out.logits, held_out.label, held_out.weight, bench.options.metric)
+    return combine(plan.recipe.combine, evidence, held_out.block, forward=plan.folds.scheme.timed)
+
+
+def _bag(
+    planned: Planned, encoders: list[Encoder], outcomes: list[Outcome]
+) -> tuple[FoldModel, ...]:
+    """Folds whose inputs are encoded alike become one, so a row is encoded and scored once."""
+    alike: dict[object, tuple[Encoder, list[Term]]] = {}
+    for encoder, outcome in zip(encoders, outcomes, strict=True):
+        _, terms = alike.setdefault(encoder.targets or dumps(encoder), (encoder, []))
+        terms += [replace(term, weight=term.weight / len(outcomes)) for term in outcome.terms]
+    learner = LEARNERS[planned.model.learner]
+    bag = [
+        FoldModel(encoder, tuple(merge_terms(terms, learner))) for encoder, terms in alike.values()
+    ]
+    if intercept := float(np.mean([outcome.finish.intercept for outcome in outcomes])):
+        constant = make_linear(intercept, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
+        bag[0] = replace(bag[0], terms=(*bag[0].terms, Term(constant)))
+    return tuple(bag)
+
+
+def assemble(plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination) -> Ensemble:
+    """Every fitted sub-model is in it, also those of weight 0, which the saved model leaves out."""
+    feature_set, scheme = plan.folds.labelled.feature_set, plan.folds.scheme
+    kept = [scheme.count] if scheme.timed else list(range(scheme.count))
+    features = [plan.choices[fold].whole() for fold in kept]
+    planned = {planned.name: planned for planned in plan.models}
+    members = []
+    for name, weight in zip(held_out.names, combination.weights, strict=True):
+        encoders = [encoder_for(planned[name].model, feature_set, own) for own in features]
+        outcomes = [load(fits.files[name][fold]) for fold in kept]
+        members.append(
+            Member(name, float(weight), _bag(planned[name], encoders, outcomes), planned[name].axes)
+        )
+    return Ensemble(feature_set, tuple(members), combination.intercept)

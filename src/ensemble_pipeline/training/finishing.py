@@ -1,0 +1,75 @@
+"""Finish a fit on its held-out rows: set the strength of pooling and, under AUC, the logits' scale.
+
+As with stopping, each part of those rows is scored by what the other parts chose.
+"""
+
+from dataclasses import astuple, replace
+from functools import partial
+
+import numpy as np
+
+from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.execution.runner import Runner, run_one
+from ensemble_pipeline.learners.stopping import JUDGES
+from ensemble_pipeline.metrics import Metric, loss
+from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.structures.terms import Term, score_terms
+from ensemble_pipeline.training.calibration import shift_to, stretch
+from ensemble_pipeline.training.fit import Finish, Fit, Outcome, Scores
+
+_STRENGTHS = np.linspace(0, 1, 11)
+_LEVEL_ROWS = 50_000
+
+
+def _strength(metric: Metric, plain: Floats, pooled: Floats, rows: Rows) -> float:
+    """Walk from the level above toward the chunks, and stop where the rows are scored best."""
+    if not pooled.any():
+        return 0
+    losses = [loss(metric, plain + own * pooled, rows.label, rows.weight) for own in _STRENGTHS]
+    return float(_STRENGTHS[np.argmin(losses)])
+
+
+def _choose(fit: Fit, scores: Scores, held_out: Rows, judge: int) -> Finish:
+    seen = fit.parts[fit.stopping] != judge
+    rows = held_out.take(fit.stopping[seen])
+    plain, pooled = scores.by_judge[judge, seen], scores.pooled[fit.stopping[seen]]
+    strength = _strength(fit.metric, plain, pooled, rows)
+    if fit.metric == "logloss":
+        return Finish(strength)
+    # AUC is blind to scale, so it may stop one fold's fit far short of another's. Over time, a
+    # part must not learn the level of its own period from the other parts.
+    logits, timed = plain + strength * pooled, fit.folds.scheme.timed
+    return Finish(strength, *stretch(logits, rows.label, rows.weight, keep_level=timed))
+
+
+def _judge(fit: Fit, scores: Scores) -> tuple[Finish, Floats]:
+    """The finish of the saved model, and the held-out rows' logits."""
+    held_out = fit.folds.held_out(fit.fold)
+    assert held_out is not None
+    finishes = [_choose(fit, scores, held_out, judge) for judge in range(JUDGES)]
+    strength, slope, intercept = np.array([astuple(own) for own in finishes])[fit.parts].T
+    return finishes[-1], slope * (scores.plain + strength * scores.pooled) + intercept
+
+
+def _level(fit: Fit, terms: list[Term]) -> float:
+    """The intercept with which a refit's stretched terms predict the rate of its own rows."""
+    rows = fit.folds.training(fit.fold).thinned(_LEVEL_ROWS)
+    logits = score_terms(terms, fit.training_batch(rows).inputs, fit.positions(rows))
+    return shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
+
+
+def finish(fit: Fit, outcome: Outcome, runner: Runner | None) -> Outcome:
+    """The outcome with its terms' final weights, and all of its logits in `scores.plain`."""
+    chosen, logits = Finish(), outcome.scores.plain
+    if fit.earlier:
+        chosen = fit.earlier.finish
+    elif fit.metric == "auc" or any(term.pooled for term in outcome.terms):
+        judge = partial(_judge, fit, outcome.scores)
+        chosen, logits = run_one(runner, judge) if runner else judge()
+    terms = []
+    for term in outcome.terms:
+        if weight := term.weight * chosen.slope * (chosen.strength if term.pooled else 1):
+            terms.append(replace(term, weight=weight, pooled=False))
+    if runner and fit.earlier and chosen.slope != 1:
+        chosen = replace(chosen, intercept=run_one(runner, partial(_level, fit, terms)))
+    return replace(outcome, terms=tuple(terms), scores=Scores(logits), finish=chosen)
