@@ -10,9 +10,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from benchmarks.measure import ENSEMBLE, ROOT, WORK, measure, our_probabilities, quality, report
-from ensemble_pipeline.options import Options
-from ensemble_pipeline.project.launch import launch
-from ensemble_pipeline.project.run import Order
+from ensemble_pipeline.launch import launch
 from ensemble_pipeline.simulate.segments import hero_rows, switched_rows
 from ensemble_pipeline.structures.language import parse
 
@@ -96,9 +94,9 @@ def search(rows: int, seeds: int) -> None:
         right = 0
         for seed in range(seeds):
             table, planted = switched_rows(rows, seed, switch=switch)
-            options = Options(label="y", recipe=recipe, out="switched", seed=seed)
+            given = {"label": "y", "recipe": recipe, "out": "switched", "seed": seed}
             with chdir(WORK):
-                launch(Order(options, {"train_table": table.to_pandas()}, quiet=True), "search")
+                launch("search", given, {"train_table": table.to_pandas()}, silent=True)
             structures = pd.read_csv(WORK / "switched" / "leaderboard.csv")["structure"]
             columns = {own.column for text in structures for own in parse(text).walk()} - {None}
             right += columns == ({planted} if switch else set())

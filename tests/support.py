@@ -1,4 +1,4 @@
-"""Small tables with a known truth, and two ways to train on them: by stages alone, or for real."""
+"""Small tables with a known truth, and two ways to train on them: in this process, or on Spark."""
 
 import os
 import signal
@@ -7,35 +7,26 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from kedro.runner import SequentialRunner
 from scipy.special import expit
 
-from ensemble_pipeline.evaluation import prediction
-from ensemble_pipeline.evaluation.results import Results, evaluate
-from ensemble_pipeline.evaluation.scoring import assess, importance
-from ensemble_pipeline.execution.cache import Work
-from ensemble_pipeline.execution.engine import Clock, Workbench
+from ensemble_pipeline.catalog.output import DOCUMENTS
+from ensemble_pipeline.execution.budget import Budget
+from ensemble_pipeline.execution.cache import Cache
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.launch import launch, make_catalog
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.options import Options
-from ensemble_pipeline.pipelines.features.describing import describe
-from ensemble_pipeline.project.launch import launch
-from ensemble_pipeline.project.run import Order
+from ensemble_pipeline.pipelines.prediction.nodes import predict
+from ensemble_pipeline.pipelines.wiring import product_pipelines
+from ensemble_pipeline.project.hooks import RunHooks
+from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.reading.sources import find_source
-from ensemble_pipeline.recipes.files import load_recipe
-from ensemble_pipeline.table import ingestion
-from ensemble_pipeline.training import ensembling
-from ensemble_pipeline.training.designing import design
-from ensemble_pipeline.training.fitting import Fits, fit_learner
-from ensemble_pipeline.training.fold_features import choose_fold_features
-from ensemble_pipeline.training.planning import Plan, make_plan
-from ensemble_pipeline.validation.folds import make_folds
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -43,6 +34,7 @@ SHARED = Path(os.environ.get("BENCH_DATA", ROOT.parent / "shared" / "data"))
 needs_public_tables = pytest.mark.skipif(
     not (SHARED / "tables.json").exists(), reason="BENCH_DATA names no folder of public tables"
 )
+OUTPUTS = {"model", *DOCUMENTS}
 LOGISTIC = {"logistic": {"learner": "logistic"}}
 EVERY_LEARNER = {name: {"learner": name} for name in LEARNERS}
 
@@ -81,24 +73,41 @@ class InTurn:
         return [function(task) for task in tasks]
 
 
-@dataclass
 class Trained:
-    bench: Workbench
-    plan: Plan
-    fits: Fits
-    held_out: ensembling.OutOfFold
-    model: Ensemble
-    results: Results
+    """The datasets of a run, as attributes."""
 
-    def figures(self, name="ensemble"):
-        return next(entry for entry in self.results.leaderboard if entry.model == name).figures
+    def __init__(self, catalog):
+        self.catalog = catalog
+
+    def __getattr__(self, name):
+        if name not in self.catalog:
+            raise AttributeError(name)
+        value = self.catalog.load(name)
+        setattr(self, name, value)
+        return value
+
+    @property
+    def folds(self):
+        return self.split.of(self.labelled_parts.read_as(self.feature_set))
+
+    @property
+    def model(self):
+        return self.ensemble
+
+    @property
+    def held_out(self):
+        return self.held_out_logits
+
+    def row(self, name="ensemble"):
+        """The figures of one row of the leaderboard."""
+        return next(entry for entry in self.figures.leaderboard if entry.model == name).figures
 
     def proba(self, rows):
         return self.model.predict_proba(rows)[:, 1]
 
 
 class Lab:
-    """The stages of `ensemble train` in one folder, without Kedro, Spark or MLflow."""
+    """Runs the product's pipelines in one folder and in this process, without Spark or MLflow."""
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -113,60 +122,50 @@ class Lab:
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return str(path)
 
-    def source(self, data, name="table.csv"):
+    def files(self, data, name="table.csv"):
         data = self.write(data, name) if isinstance(data, pd.DataFrame) else data
-        return find_source(
-            [data] if isinstance(data, str) else data, str(self.folder / "downloads")
-        )
+        return [data] if isinstance(data, str) else list(data)
 
-    def bench(self, workers=1, **options):
-        options = Options(**{"label": "y"} | options)
-        return Workbench(
-            options, Work(str(self.folder / "work")), InTurn(workers), Clock(options.time_limit)
-        )
+    def source(self, data, name="table.csv"):
+        return find_source(self.files(data, name), str(self.folder / "downloads"))
 
-    def folds(self, data, recipe=None, validation=(), **options):
-        bench, recipe = self.bench(**options), load_recipe(recipe or recipe_file(self.folder))
-        table = ingestion.ingest_training(bench, self.source(data), recipe.roles)
-        summary = ingestion.understand(bench, table, recipe.roles)
-        given = self.source(validation, "validation.csv")
-        given = ingestion.ingest_by_schema(bench, given, summary.schema, labelled=True)
-        description = describe(bench, table, given, summary.schema, recipe)
-        return (
-            bench,
-            recipe,
-            summary,
-            description,
-            make_folds(bench, description.labelled, recipe),
-        )
+    def engine(self, workers=1, budget=None):
+        return Engine(InTurn(workers), Cache(str(self.folder / "work")), budget or Budget())
 
-    def train(self, data, recipe=None, test=(), **options):
-        bench, recipe, summary, description, folds = self.folds(data, recipe, **options)
-        test = ingestion.ingest_by_schema(
-            bench, self.source(test, "test.csv"), summary.schema, labelled=True
-        )
-        recipe = design(bench, folds, recipe)
-        plan, fits = (
-            make_plan(bench, folds, choose_fold_features(bench, folds, recipe), recipe, 0),
-            Fits(),
-        )
-        for learner in LEARNERS:
-            fits = fit_learner(bench, plan, fits, learner, lambda _: None)
-        held_out = ensembling.gather(bench, plan, fits)
-        combination = ensembling.choose_combination(bench, plan, held_out)
-        model = ensembling.assemble(plan, fits, held_out, combination)
-        results = evaluate(
-            summary, description, plan, fits, held_out, combination, assess(bench, model, test),
-            importance(bench, model, folds.labelled.table), bench.options.metric,
-        )  # fmt: skip
-        return Trained(bench, plan, fits, held_out, model, results)
+    def _run(self, pipeline, given, workers=1, clock=time.time, **in_memory):
+        engine = self.engine(workers, Budget(given.get("time_limit"), clock=clock))
+        out = {"label": "y", "out": str(self.folder / "lab")}
+        catalog = make_catalog(out | given, {"engine": engine, **in_memory})
+        with RunHooks().ending_on_error():
+            SequentialRunner().run(pipeline, catalog)
+        return Trained(catalog)
 
-    def predict(self, model, data, out="predictions.csv", **options):
+    def run(
+        self, outputs, data, recipe=None, *, pipeline="train", workers=1, clock=time.time, **given
+    ):
+        """The nodes that these outputs need."""
+        given["train"], given["recipe"] = self.files(data), recipe or recipe_file(self.folder)
+        for table in given.keys() & {"validation", "test"}:
+            given[table] = self.files(given[table], f"{table}.csv")
+        nodes = product_pipelines()[pipeline].to_outputs(*outputs)
+        return self._run(nodes, given, workers, clock)
+
+    def split(self, data, recipe=None, **given):
+        return self.run(["split"], data, recipe, **given)
+
+    def train(self, data, recipe=None, **given):
+        """All but the publishing, which is slow."""
+        return self.run(["figures", "importance"], data, recipe, **given)
+
+    def drift(self, model, data):
+        return predict(
+            self.engine(), model, self.files(data, "new.csv"), Reading(), [], False
+        ).shifts
+
+    def predict(self, model, data, out="predictions.csv", **given):
         out = str(self.folder / out)
-        predicted = prediction.predict(
-            self.bench(**options), model, self.source(data, "new.csv"), out
-        )
-        self.shifts = predicted.shifts
+        given |= {"score": self.files(data, "new.csv"), "predictions": out}
+        self._run(product_pipelines()["prediction"], given, model=model)
         if out.endswith(".parquet"):
             return pd.read_parquet(out)
         return pd.read_csv(
@@ -174,10 +173,9 @@ class Lab:
         )
 
 
-def train_for_real(data, out, pipeline="train", **options):
-    """The whole Kedro run, on the Spark session that the tests share."""
-    tables = {"train_table": [str(data)], "test_table": options.pop("test", ())}
-    launch(Order(Options(**{"label": "y", "out": str(out)} | options), tables), pipeline)
+def train_for_real(data, out, pipeline="train", **given):
+    """The whole run, on the Spark session that the tests share."""
+    launch(pipeline, {"label": "y", "train": str(data), "out": str(out)} | given)
 
 
 def command(program, *arguments, folder=None, status=0, **environment):

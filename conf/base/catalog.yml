@@ -1,74 +1,127 @@
-# Name your data in conf/local/catalog.yml, as files or as any pandas or Spark dataset,
-# or with --params train=FILE,test=FILE,score=FILE. The default is a simulated sample.
+# Name your data in conf/local/catalog.yml, as files or as any pandas or Spark dataset, or with
+# --params train=FILE,test=FILE,score=FILE, or make a table in a node of your own.
+# If there is no training table, a simulated sample stands in.
+# `${run:NAME}` is a parameter, with any path made absolute: see catalog/entries.py.
 
-train_table:
+_files: &files
   type: ensemble_pipeline.project.datasets.FilesDataset
-  files: ${runtime_params:train,${sample:train,${runtime_params:recipe,auto}}}
   metadata: {kedro-viz: {layer: files}}
+train_table: {<<: *files, files: "${run:train}"}
+validation_table: {<<: *files, files: "${run:validation}"}
+test_table: {<<: *files, files: "${run:test}"}
+scoring_table: {<<: *files, files: "${run:score}"}
 
-validation_table:
-  type: ensemble_pipeline.project.datasets.FilesDataset
-  files: ${runtime_params:validation,null}
-  metadata: {kedro-viz: {layer: files}}
+engine:
+  type: ensemble_pipeline.catalog.work.EngineDataset
+  filepath: ${run:private}
+  shared: ${run:shared}
+  master: ${run:master}
+  time_limit: ${run:time_limit}
+  started: ${run:started}
 
-test_table:
-  type: ensemble_pipeline.project.datasets.FilesDataset
-  files: ${runtime_params:test,${sample:test,${runtime_params:recipe,auto}}}
-  metadata: {kedro-viz: {layer: files}}
+# What people read. `${run:private}` is the folder `.ensemble-work`, where only the product writes.
 
-scoring_table:
-  type: ensemble_pipeline.project.datasets.FilesDataset
-  files: ${runtime_params:score,${sample:test,${runtime_params:recipe,auto}}}
-  metadata: {kedro-viz: {layer: files}}
+feature_table:
+  type: pandas.ParquetDataset
+  filepath: ${run:private}/04_feature/feature_table.parquet
+  metadata: {kedro-viz: {layer: features, preview_args: {nrows: 20}}}
 
-# Every `file` below hangs from `.ensemble-work` in the folder that the parameter `work` names.
+selected_features:
+  type: pandas.ParquetDataset
+  filepath: ${run:private}/05_model_input/selected_features.parquet
+  metadata: {kedro-viz: {layer: sub-models, preview_args: {nrows: 50}}}
 
-_ingestion: &ingestion
-  type: ensemble_pipeline.project.datasets.StageDataset
-  stage: ingestion
-  metadata: {kedro-viz: {layer: tables}}
-train_parts: {<<: *ingestion, file: "02_intermediate/train_parts.zip"}
-schema: {<<: *ingestion, file: "02_intermediate/schema.zip"}
-validation_parts: {<<: *ingestion, file: "02_intermediate/validation_parts.zip"}
-test_parts: {<<: *ingestion, file: "02_intermediate/test_parts.zip"}
+leaderboard:
+  type: ensemble_pipeline.catalog.published.DraftedTableDataset
+  filepath: ${run:out}/leaderboard.csv
+  dataset:
+    type: pandas.CSVDataset
+    load_args: {dtype: {model: str}, keep_default_na: false, na_values: [""]}
+    save_args: {lineterminator: "\n"}
+  metadata: &results {kedro-viz: {layer: results}}
 
-_features: &features
-  type: ensemble_pipeline.project.datasets.StageDataset
-  stage: features
-  metadata: {kedro-viz: {layer: features}}
-feature_space: {<<: *features, file: "04_feature/feature_space.zip"}
-folds: {<<: *features, file: "04_feature/folds.zip"}
-recipe: {<<: *features, file: "04_feature/recipe.zip"}
-fold_features: {<<: *features, file: "04_feature/fold_features.zip"}
+out_of_fold:
+  type: ensemble_pipeline.catalog.published.DraftedTableDataset
+  filepath: ${run:out}/out_of_fold.parquet
+  dataset: {type: pandas.ParquetDataset}
+  metadata: *results
 
-_training: &training
-  type: ensemble_pipeline.project.datasets.StageDataset
-  stage: training
-  metadata: {kedro-viz: {layer: sub-models}}
-plan: {<<: *training, file: "06_models/plan.zip"}
-"fits_up_to_{learner}": {<<: *training, file: "06_models/fits_up_to_{learner}.zip"}
-fits: {<<: *training, file: "06_models/fits.zip"}
+trained_recipe:
+  type: ensemble_pipeline.catalog.published.DraftedDataset
+  filepath: ${run:out}/recipe.yml
+  dataset: &text
+    type: text.TextDataset
+    fs_args: {open_args_load: {mode: r, encoding: utf-8}, open_args_save: {mode: w, encoding: utf-8}}
+  metadata: *results
 
-_ensembling: &ensembling
-  type: ensemble_pipeline.project.datasets.StageDataset
-  stage: ensembling
-  metadata: {kedro-viz: {layer: ensemble}}
-out_of_fold: {<<: *ensembling, file: "06_models/out_of_fold.zip"}
-combination: {<<: *ensembling, file: "06_models/combination.zip"}
-ensemble: {<<: *ensembling, file: "06_models/ensemble.zip"}
-
-_evaluation: &evaluation
-  type: ensemble_pipeline.project.datasets.StageDataset
-  stage: evaluation
-  metadata: {kedro-viz: {layer: results}}
-test_scores: {<<: *evaluation, file: "07_model_output/test_scores.zip"}
-importance: {<<: *evaluation, file: "07_model_output/importance.zip"}
-leaderboard: {<<: *evaluation, file: "07_model_output/leaderboard.zip"}
+report:
+  type: ensemble_pipeline.catalog.published.DraftedDataset
+  filepath: ${run:out}/report.html
+  dataset: *text
+  metadata: *results
 
 model:
-  type: ensemble_pipeline.project.datasets.ModelDataset
-  metadata: {kedro-viz: {layer: results}}
+  type: ensemble_pipeline.catalog.published.ModelDataset
+  filepath: ${run:out}/model
+  metadata: *results
+
+output_folder:
+  type: ensemble_pipeline.catalog.published.OutputFolderDataset
+  filepath: ${run:out}
+  metadata: *results
+
+results: {type: MemoryDataset, copy_mode: assign, metadata: *results}
 
 predictions:
-  type: ensemble_pipeline.project.datasets.PredictionsDataset
+  type: ensemble_pipeline.catalog.published.PredictionsDataset
+  filepath: ${run:predictions}
+  metadata: {kedro-viz: {layer: predictions}}
+
+# What the nodes hand to one another.
+
+_table: &table
+  type: ensemble_pipeline.catalog.work.StoredDataset
+  metadata: {kedro-viz: {layer: tables}}
+train_parts: {<<: *table, filepath: "${run:private}/02_intermediate/train_parts.zip"}
+schema: {<<: *table, filepath: "${run:private}/02_intermediate/schema.zip"}
+table_summary: {<<: *table, filepath: "${run:private}/02_intermediate/table_summary.zip"}
+validation_parts: {<<: *table, filepath: "${run:private}/02_intermediate/validation_parts.zip"}
+test_parts: {<<: *table, filepath: "${run:private}/02_intermediate/test_parts.zip"}
+
+_feature: &feature
+  type: ensemble_pipeline.catalog.work.StoredDataset
+  metadata: {kedro-viz: {layer: features}}
+sample: {<<: *feature, filepath: "${run:private}/04_feature/sample.zip"}
+card_counts: {<<: *feature, filepath: "${run:private}/04_feature/card_counts.zip"}
+differences: {<<: *feature, filepath: "${run:private}/04_feature/differences.zip"}
+"features.{transform}_step": {<<: *feature, filepath: "${run:private}/04_feature/{transform}_step.zip"}
+feature_set: {<<: *feature, filepath: "${run:private}/04_feature/feature_set.zip"}
+labelled_parts: {<<: *feature, filepath: "${run:private}/04_feature/labelled_parts.zip"}
+leaks: {<<: *feature, filepath: "${run:private}/04_feature/leaks.zip"}
+split: {<<: *feature, filepath: "${run:private}/04_feature/split.zip"}
+rankings: {<<: *feature, filepath: "${run:private}/04_feature/rankings.zip"}
+
+_fit: &fit
+  type: ensemble_pipeline.catalog.work.StoredDataset
+  metadata: {kedro-viz: {layer: sub-models}}
+recipe: {<<: *fit, filepath: "${run:private}/06_models/recipe.zip"}
+search_trials: {<<: *fit, filepath: "${run:private}/06_models/search_trials.zip"}
+subsets: {<<: *fit, filepath: "${run:private}/06_models/subsets.zip"}
+encodings: {<<: *fit, filepath: "${run:private}/06_models/encodings.zip"}
+plan: {<<: *fit, filepath: "${run:private}/06_models/plan.zip"}
+"training.{learner}_fits": {<<: *fit, filepath: "${run:private}/06_models/{learner}_fits.zip"}
+fits: {<<: *fit, filepath: "${run:private}/06_models/fits.zip"}
+
+_ensemble: &ensemble
+  type: ensemble_pipeline.catalog.work.StoredDataset
+  metadata: {kedro-viz: {layer: ensemble}}
+held_out_logits: {<<: *ensemble, filepath: "${run:private}/06_models/held_out_logits.zip"}
+stacking_weights: {<<: *ensemble, filepath: "${run:private}/06_models/stacking_weights.zip"}
+ensemble: {<<: *ensemble, filepath: "${run:private}/06_models/ensemble.zip"}
+
+_figure: &figure
+  type: ensemble_pipeline.catalog.work.StoredDataset
   metadata: {kedro-viz: {layer: results}}
+test_scores: {<<: *figure, filepath: "${run:private}/07_model_output/test_scores.zip"}
+importance: {<<: *figure, filepath: "${run:private}/07_model_output/importance.zip"}
+figures: {<<: *figure, filepath: "${run:private}/07_model_output/figures.zip"}

@@ -1,5 +1,11 @@
 # The options of `ensemble train` and `ensemble predict`; docs/usage.md explains each.
-# Set your own in conf/local/parameters.yml, or with --params.
+# Set your own in conf/local/parameters.yml, or with --params. Any key of the recipe can be set
+# there too, such as `models.trees.settings.depth: 4`.
+
+train: null # Files, folders, globs or URLs. Without any, the recipe's simulated sample.
+validation: null # Files, or the recipe's group with the files in `data`.
+test: null
+score: null
 
 recipe: auto # auto, hearthstone, clicks or the path of a YAML file
 only: []
@@ -8,7 +14,7 @@ time_limit: null
 seed: 0
 master: null
 
-label: ${sample:label,${runtime_params:recipe,auto}}
+label: null # Without one, the label of the recipe's sample.
 positive: null
 id: null
 group: null

@@ -14,10 +14,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from ensemble_pipeline import limits
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, listing
+from ensemble_pipeline.launch import launch
 from ensemble_pipeline.model.saving import load_model
-from ensemble_pipeline.options import parse_options
-from ensemble_pipeline.project.launch import launch
-from ensemble_pipeline.project.run import Order
 
 _LABEL, _WEIGHT, _GROUP = "(label)", "(weight)", "(group)"
 _DENSE_CELLS_AT_ONCE = 10_000_000
@@ -79,8 +77,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
                 table[column], given[role] = np.asarray(values), column
         with tempfile.TemporaryDirectory(prefix="ensemble-") as scratch:
             out = str(self.out or scratch)
-            options = parse_options(given | {"out": out, "recipe": str(self.recipe)})
-            run_warnings = launch(Order(options, {"train_table": table}, quiet=True), "train")
+            given |= {"out": out, "recipe": str(self.recipe)}
+            run_warnings = launch("train", given, {"train_table": table}, silent=True)
             self.model_, self.leaderboard_ = load_model(out), pd.read_csv(f"{out}/leaderboard.csv")
         self.classes_, self.n_features_in_ = classes, rows.shape[1]
         self.feature_names_in_ = np.asarray(rows.columns, object)

@@ -1,31 +1,22 @@
-"""The project's pipelines by name."""
+"""The project's pipelines by name: the product's, and any other in the folder `pipelines`."""
+
+import pkgutil
+from importlib import import_module
 
 from kedro.pipeline import Pipeline
 
-from ensemble_pipeline.pipelines.ensembling.pipeline import create_pipeline as ensembling
-from ensemble_pipeline.pipelines.evaluation.pipeline import create_pipeline as evaluation
-from ensemble_pipeline.pipelines.features.pipeline import create_pipeline as features
-from ensemble_pipeline.pipelines.ingestion.pipeline import create_pipeline as ingestion
-from ensemble_pipeline.pipelines.prediction.pipeline import create_pipeline as prediction
-from ensemble_pipeline.pipelines.search.pipeline import create_pipeline as search
-from ensemble_pipeline.pipelines.training.pipeline import create_pipeline as training
-from ensemble_pipeline.plugins import import_plugins
+from ensemble_pipeline import pipelines
+from ensemble_pipeline.pipelines.wiring import product_pipelines
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    import_plugins()
-    stages = {
-        "ingestion": ingestion(),
-        "features": features(),
-        "training": training(),
-        "ensembling": ensembling(),
-        "evaluation": evaluation(),
-    }
-    train = Pipeline(stages.values())
-    return {
-        "__default__": train + prediction(),
-        **stages,
-        "prediction": prediction(),
-        "train": train,
-        "search": train - train.only_nodes("design_recipe") + search(),
-    }
+    """Kedro's `find_pipelines` would load only the folders that a run names, and `train` is none."""
+    product = product_pipelines()
+    added = {}
+    for module in pkgutil.iter_modules(pipelines.__path__):
+        if module.ispkg and module.name not in product:
+            package = import_module(f"{pipelines.__name__}.{module.name}")
+            if hasattr(package, "create_pipeline"):
+                added[module.name] = package.create_pipeline()
+    default = Pipeline([product["train"], product["prediction"], *added.values()])
+    return {"__default__": default, **product, **added}

@@ -10,13 +10,13 @@ from sklearn.feature_selection import f_classif
 from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_encoder
 from ensemble_pipeline.features.fields import make_fields, name_keys
 from ensemble_pipeline.features.screening import find_codes, find_pairs, fit_probe
-from ensemble_pipeline.features.subsets import Subset, select
+from ensemble_pipeline.features.subsets import Subset, rank
 from ensemble_pipeline.features.targets import inner_parts, make_counter
 from tests.support import people, recipe_file
 
 
 def examples_of(lab, data, **options):
-    labelled = lab.folds(data, **options)[-1].labelled
+    labelled = lab.split(data, **options).folds.labelled
     return labelled.feature_set, labelled.training()
 
 
@@ -94,10 +94,8 @@ def test_kbest_follows_scikit_learn_and_rfe_sees_what_it_misses(lab):
     table["masked"], table["x0"] = signal + 2 * table["x11"], table["x0"] + 0.4 * signal
     table["y"] = rng.random(3000) < expit(2 * signal + 0.3 * table["x1"] + 0.2 * table["x2"])
     feature_set, rows = examples_of(lab, table)
-    chosen = select(
-        {method: Subset(method=method, size=3) for method in ("kbest", "rfe", "union")},
-        fit_probe(feature_set, rows, 0),
-    )
+    ranking = rank(fit_probe(feature_set, rows, 0))
+    chosen = {own: ranking.select(Subset(method=own, size=3)) for own in ("kbest", "rfe", "union")}
     scores = pd.Series(f_classif(table.drop(columns="y"), table.y)[0], table.columns[:-1])
     assert names(feature_set, chosen["kbest"]) == set(scores.nlargest(3).index)
     assert "x11" in names(feature_set, chosen["rfe"]) - names(feature_set, chosen["kbest"])

@@ -24,5 +24,5 @@ YES = (TABLE.y == "yes").to_numpy()
 def test_a_list_or_a_columns_being_empty_is_named_in_full(lab, name, cells):
     records = TABLE.assign(**{name: cells}).to_dict("records")
     trained = lab.train(lab.write("\n".join(map(json.dumps, records)), "rows.jsonl"))
-    (warning,) = trained.results.warnings
+    (warning,) = trained.figures.warnings
     assert warning.startswith(f"'{name}' alone predicts the label")

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from ensemble_pipeline import UserError
-from ensemble_pipeline.reading.frames import source_of_pandas
+from ensemble_pipeline.catalog.frames import source_of_pandas
 from tests.support import Lab
 
 

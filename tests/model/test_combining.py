@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from ensemble_pipeline.evaluation.intervals import paired_intervals
 from ensemble_pipeline.metrics import merge_tallies, tally
 from ensemble_pipeline.training.combine import Evidence, combine
+from ensemble_pipeline.validation.intervals import paired_intervals
 
 RNG = np.random.default_rng(0)
 PARTS = RNG.normal(size=(3, 20_000))

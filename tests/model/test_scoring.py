@@ -109,18 +109,17 @@ def test_explanations_name_the_column_that_moved_the_row(lab, trained):
     explained = lab.predict(trained.model, rows, explain=True)
     assert explained.reason_1.tolist() == ["age", "country"]
     assert explained.effect_1[0] < -0.15 < 0.15 < explained.effect_1[1]
-    assert next(iter(trained.results.importance)) == "age"
+    assert next(iter(trained.importance)) == "age"
 
 
 @pytest.mark.parametrize("rows", [1, 40, 3000])
 def test_drift_is_silent_on_like_rows(lab, trained, rows):
-    lab.predict(trained.model, people(rows, seed=rows))
-    assert lab.shifts == ()
+    assert lab.drift(trained.model, people(rows, seed=rows)) == ()
 
 
 def test_drift_names_the_shifted_and_the_newly_empty(lab, trained):
-    lab.predict(trained.model, people(1000, 9).assign(income=lambda t: t.income * 2, member=None))
-    assert {shift.column: shift.description[:8] for shift in lab.shifts} == {
+    rows = people(1000, 9).assign(income=lambda t: t.income * 2, member=None)
+    assert {shift.column: shift.description[:8] for shift in lab.drift(trained.model, rows)} == {
         "income": "has shif",
         "member": "is empty",
     }

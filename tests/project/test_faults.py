@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
-from ensemble_pipeline.project import publishing
+from ensemble_pipeline.catalog import published
+from ensemble_pipeline.catalog.output import claim
 from ensemble_pipeline.project.exits import short_errors
-from ensemble_pipeline.project.output import claim
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
 from ensemble_pipeline.training import fitting as training
@@ -101,7 +101,7 @@ def test_a_full_disk_leaves_the_old_model_whole(workplace, monkeypatch):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patched:
-        patched.setattr(publishing, "write_out_of_fold", full)
+        patched.setattr(published, "write_model", full)
         with pytest.raises(OSError, match="No space"):
             train_for_real(workplace.write(people(seed=1)), "out", recipe=recipe)
     assert_allclose(scores(out), old, atol=0)
@@ -145,7 +145,7 @@ def test_two_machines_with_one_host_name_path_and_work_folder_leave_each_other_a
         return set((workplace.folder / "shared").rglob("*"))
 
     def second_machine(*arguments):
-        monkeypatch.setattr(publishing, "write_model", write_model)
+        monkeypatch.setattr(published, "write_model", write_model)
         os.rename("out", "aside")
         first_work = work_files()
         train_for_real(data, "out", **given)
@@ -155,7 +155,7 @@ def test_two_machines_with_one_host_name_path_and_work_folder_leave_each_other_a
         os.rename("aside", "out")
         write_model(*arguments)
 
-    monkeypatch.setattr(publishing, "write_model", second_machine)
+    monkeypatch.setattr(published, "write_model", second_machine)
     train_for_real(data, "out", **given)
     assert statuses == ["FINISHED", "FINISHED", "RUNNING"]
     assert_allclose(scores("out"), scores("second"))
@@ -167,7 +167,7 @@ def test_a_mistake_in_the_rerun_does_not_cost_the_finished_fits(workplace, monke
         raise KeyboardInterrupt
 
     data, recipe = workplace.write(people()), recipe_file(workplace.folder)
-    monkeypatch.setattr(publishing, "write_model", interrupt)
+    monkeypatch.setattr(published, "write_model", interrupt)
     with pytest.raises(KeyboardInterrupt):
         train_for_real(data, "out", recipe=recipe)
     with pytest.raises(UserError, match="no column"):

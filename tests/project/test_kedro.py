@@ -12,9 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
-from ensemble_pipeline.project.output import OUTPUTS
 from ensemble_pipeline.simulate.samples import sample_bytes, sample_setting
-from tests.support import ROOT, command, people, recipe_file, runs_in
+from tests.support import OUTPUTS, ROOT, command, people, recipe_file, runs_in
 
 STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
 
@@ -40,21 +39,11 @@ def run(project, *names, only_missing_outputs=False, **parameters):
 
 
 def test_the_catalog_and_the_pipelines_agree(project):
-    catalog = yaml.safe_load((ROOT / "conf/base/catalog.yml").read_text())
-    used = {
-        name
-        for pipeline in pipelines.values()
-        for name in pipeline.datasets()
-        if not name.startswith("params:")
-    }
-    entries = {name: entry for name, entry in catalog.items() if not name.startswith("_")}
-    assert {
-        "fits_up_to_{learner}" if name.startswith("fits_up_to") else name for name in used
-    } == set(entries)
-    for stage in STAGES:
-        assert {
-            entries.get(name, {}).get("stage", stage) for name in pipelines[stage].all_outputs()
-        } == {stage}
+    with KedroSession.create(project.folder) as session:
+        catalog = session.load_context().catalog
+    used = {name for pipeline in pipelines.values() for name in pipeline.datasets()}
+    assert all(name in catalog for name in used)
+    assert {name for name in catalog if not name.startswith("param")} <= used
 
 
 def test_each_pipeline_runs_alone_and_names_the_one_to_rerun(project):

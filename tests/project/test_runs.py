@@ -13,9 +13,8 @@ from sklearn.model_selection import cross_val_score
 import ensemble_pipeline
 from ensemble_pipeline import EnsembleClassifier, UserError
 from ensemble_pipeline.execution import session
-from ensemble_pipeline.project.output import OUTPUTS
 from ensemble_pipeline.simulate.segments import switched_rows
-from tests.support import command, people, recipe_file, runs_in, train_for_real
+from tests.support import OUTPUTS, command, people, recipe_file, runs_in, train_for_real
 
 
 def test_the_folder_holds_the_outputs_and_nothing_else(finished_run):

@@ -115,7 +115,7 @@ def test_files_are_matched_by_name_and_a_new_column_is_empty_before(lab):
     assert_allclose(
         trained.proba(TABLE), lab.train(pd.concat([early, late])).proba(TABLE), atol=1e-6
     )
-    assert "'income': absent from" in trained.results.summary.notes[0]
+    assert "'income': absent from" in trained.table_summary.notes[0]
 
 
 def test_folder_names_give_a_column_and_markers_are_skipped(lab):
@@ -136,8 +136,8 @@ def test_odd_names_work_and_show_as_typed(lab):
         y=lambda t: t["Age"] > t["age"]
     )
     trained = lab.train(table)
-    assert set(trained.results.importance) == set(names)
-    assert trained.figures()["validation_auc"] > 0.98
+    assert set(trained.importance) == set(names)
+    assert trained.row()["validation_auc"] > 0.98
     assert_allclose(
         lab.predict(trained.model, table.iloc[:, ::-1]).probability, trained.proba(table), atol=1e-6
     )
@@ -154,7 +154,7 @@ def test_ids_come_back_as_typed(lab, clean):
 def test_a_late_gap_leaves_a_number_column(lab, gap):
     table = people(70_000).astype({"age": object})
     table.loc[69_999, "age"] = gap
-    *_, folds = lab.folds(table)
+    folds = lab.split(table).folds
     ages = folds.labelled.training().frame.numbers[0]
     assert np.flatnonzero(np.isnan(ages)).tolist() == [69_999]
 
@@ -175,7 +175,7 @@ def test_dates_give_the_same_features_in_any_spelling(lab):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(TABLE.age * 5, "D")
     iso = lab.train(TABLE.assign(age=days.dt.strftime("%Y-%m-%d")))
     expected = iso.proba(TABLE.assign(age=days))
-    assert iso.figures()["validation_auc"] > 0.75
+    assert iso.row()["validation_auc"] > 0.75
     for spelling in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y"):
         table = TABLE.assign(age=days.dt.strftime(spelling))
         assert_allclose(lab.predict(iso.model, table).probability, expected, atol=1e-6)
@@ -247,7 +247,7 @@ def test_a_url_is_read_and_its_credentials_are_not_kept(lab, clean):
             lab.train(url.replace("rows", "none"))
         server.shutdown()
     assert_allclose(trained.proba(TABLE), clean.proba(TABLE), atol=1e-6)
-    assert "hunter2" not in str(refusal.value) + repr(trained.results) + repr(trained.plan)
+    assert "hunter2" not in str(refusal.value) + repr(trained.table_summary) + repr(trained.folds)
 
 
 @needs_public_tables
@@ -258,6 +258,6 @@ def test_a_url_is_read_and_its_credentials_are_not_kept(lab, clean):
 )  # fmt: skip
 def test_public_files_work_as_published(lab, train, label, score, rows, auc):
     trained = lab.train(str(SHARED / "as-published" / train), label=label)
-    assert trained.figures()["validation_auc"] > auc
+    assert trained.row()["validation_auc"] > auc
     assert len(lab.predict(trained.model, str(SHARED / "as-published" / score))) == rows
-    assert lab.shifts == ()
+    assert lab.drift(trained.model, str(SHARED / "as-published" / score)) == ()

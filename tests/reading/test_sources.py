@@ -15,8 +15,8 @@ from ensemble_pipeline import UserError
 from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import find_source
-from ensemble_pipeline.recipes.recipe import Roles
 from ensemble_pipeline.table import ingestion
+from ensemble_pipeline.table.roles import Roles
 from tests.reading.support import cells_of, joined, small_rows
 
 TEXT = joined(small_rows(30))
@@ -68,9 +68,11 @@ def test_work_on_a_file_that_was_replaced_is_not_kept_for_the_original(lab):
     lab.write(FLIPPED)
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
     with pytest.raises(UserError, match=r"table\.csv: it has changed since the run began"):
-        ingestion.ingest_training(lab.bench(), source, Roles())
-    table = ingestion.ingest_training(lab.bench(), lab.source(lab.write(TEXT)), Roles())
-    assert next(table.pieces((0, 1))).sheet.cells("y").to_pylist() == ["0"]
+        ingestion.ingest_training(lab.engine(), source, Reading(), Roles(label="y"))
+    table = ingestion.ingest_training(
+        lab.engine(), lab.source(lab.write(TEXT)), Reading(), Roles(label="y")
+    )
+    assert next(table.sheets((0, 1))).cells("y").to_pylist() == ["0"]
 
 
 def test_a_file_that_is_replaced_and_restored_while_it_is_read_is_refused(lab):

@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 
 from ensemble_pipeline.reading.request import Reading, Request
-from ensemble_pipeline.recipes.recipe import Roles
 from ensemble_pipeline.table import ingestion
 from tests.reading.support import joined, rows_of, sheets_of
 from tests.support import people
@@ -88,17 +87,28 @@ def test_typed_columns_are_trimmed_too():
 
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_at_scoring_a_line_of_bare_delimiters_is_a_row_except_at_the_end(lab, delimiter):
-    bench, table = lab.bench(), people(50)
-    training = ingestion.ingest_training(bench, lab.source(table), Roles())
-    schema = ingestion.understand(bench, training, Roles()).schema
+    engine, table = lab.engine(), people(50)
+    schema = lab.run(["schema"], table).schema
     header, *lines = table.to_csv(index=False, sep=delimiter).splitlines()
     bare = delimiter * 5
     for gaps in ([bare], [bare, "", "  "], [delimiter * 2]):
         path = lab.write("\n".join([header, bare, *lines[:9], *gaps, *lines[9:], bare, bare, ""]))
         assert (
-            len(ingestion.ingest_by_schema(bench, lab.source(path), schema, labelled=False)) == 52
+            len(
+                ingestion.ingest_by_schema(
+                    engine, lab.source(path), Reading(), schema, labelled=False
+                )
+            )
+            == 52
         )
-        assert len(ingestion.ingest_by_schema(bench, lab.source(path), schema, labelled=True)) == 50
+        assert (
+            len(
+                ingestion.ingest_by_schema(
+                    engine, lab.source(path), Reading(), schema, labelled=True
+                )
+            )
+            == 50
+        )
 
 
 @pytest.mark.parametrize("saved", [text, workbook])

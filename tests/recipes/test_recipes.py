@@ -71,8 +71,8 @@ def test_a_mistake_in_a_recipe_is_named(lab, text, message):
 
 def test_the_written_recipe_trains_the_same_model(lab):
     first = lab.train(people(), "auto")
-    again = lab.train(people(), lab.write(dump_recipe(first.results.recipe), "again.yml"))
-    assert again.results.recipe == first.results.recipe
+    again = lab.train(people(), lab.write(dump_recipe(first.recipe), "again.yml"))
+    assert again.recipe == first.recipe
     assert_allclose(again.proba(people()), first.proba(people()), atol=1e-6)
 
 
@@ -85,18 +85,17 @@ def test_generated_subsets_follow_the_rule_and_each_serve_two_sub_models(lab):
     models = {name: {"learner": "logistic", "features": {"subset": "rule"}} for name in "abcdef"}
     results = lab.train(
         table, recipe_file(lab.folder, models, subsets={"rule": {"k": 2, "t": 1}})
-    ).results
+    ).figures
     assert Counter(entry.feature_count for entry in results.leaderboard[1:]) == {9: 2, 10: 2, 11: 2}
     assert len(results.subsets) == 3
 
 
 @pytest.mark.parametrize("switch", [True, False])
 def test_the_default_recipe_splits_only_where_slopes_differ(lab, switch):
-    from ensemble_pipeline.training.designing import design
 
     table, column = switched_rows(12_000, 0, switch=switch)
-    bench, recipe, *_, folds = lab.folds(table.to_pandas(), "auto")
-    structures = {model.structure for model in design(bench, folds, recipe).models.values()}
+    recipe = lab.run(["recipe"], table.to_pandas(), "auto").recipe
+    structures = {model.structure for model in recipe.models.values()}
     assert structures == ({"all", f"by({column})"} if switch else {"all"})
 
 
@@ -107,9 +106,9 @@ def test_a_papers_recipe_learns_its_sample(lab, recipe, sub_models, auc):
     quick = lab.write(f"extends: {recipe}\nvalidation: {{folds: 2}}", "quick.yml")
     train, test = (str(ROOT / sample_setting(side, recipe)) for side in ("train", "test"))
     trained = lab.train(train, quick, test=test, label=sample_setting("label", recipe))
-    assert len(trained.results.leaderboard) == sub_models + 1
-    assert trained.figures()["test_auc"] > auc
-    assert trained.figures()["test_predicted_to_observed"] == pytest.approx(1, abs=0.1)
+    assert len(trained.figures.leaderboard) == sub_models + 1
+    assert trained.row()["test_auc"] > auc
+    assert trained.row()["test_predicted_to_observed"] == pytest.approx(1, abs=0.1)
 
 
 def test_the_game_recipe_runs_on_flat_rows_without_games_and_says_so(lab):
@@ -124,8 +123,8 @@ def test_the_game_recipe_runs_on_flat_rows_without_games_and_says_so(lab):
     trained = lab.train(
         table, "hearthstone", label="decision", only=["logistic_small", "logistic_middle"]
     )
-    assert "optimistic" in trained.results.summary.notes[0]
-    assert len(trained.results.leaderboard) == 3
+    assert "optimistic" in trained.table_summary.notes[0]
+    assert len(trained.figures.leaderboard) == 3
     assert list(lab.predict(trained.model, table.assign(decision=""))) == [
         "gamestate_id",
         "probability",
@@ -146,4 +145,4 @@ def test_a_setting_that_cannot_apply_is_refused(lab, learner, settings, large):
 
     with pytest.raises(UserError, match=f"models.own.settings.{min(settings)} cannot apply"):
         train(large)
-    assert train(not large).figures()["validation_auc"] > 0.6
+    assert train(not large).row()["validation_auc"] > 0.6

@@ -8,7 +8,6 @@ from sklearn.metrics import precision_score, recall_score
 
 from ensemble_pipeline.metrics import tally
 from ensemble_pipeline.report.curves import cuts_at
-from ensemble_pipeline.report.page import render_report
 from tests.support import people, recipe_file
 
 BROWSER = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
@@ -29,6 +28,10 @@ def test_a_name_like_a_formula_stays_text_in_explanations(lab):
     assert "'=SUM(1)" in set(lab.predict(lab.train(table).model, table, explain=True).reason_1)
 
 
+def report(lab, *arguments, **given):
+    return lab.run(["report"], *arguments, **given).report
+
+
 @pytest.mark.skipif(not BROWSER, reason="no Chromium is on PATH or named by CHROMIUM")
 def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab):
     table = (
@@ -37,8 +40,8 @@ def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab)
         .rename(columns={"age": SCRIPT, "income": "=SUM(1)"})
     )
     recipe = recipe_file(lab.folder, {"split": {"learner": "logistic", "structure": "by(country)"}})
-    trained = lab.train(table.assign(refund=table.y), recipe)
-    path, requests, complaints = lab.write(render_report(trained.results), "report.html"), [], []
+    run = lab.run(["report"], table.assign(refund=table.y), recipe)
+    path, requests, complaints = lab.write(run.report, "report.html"), [], []
     with sync_playwright() as playwright:
         page = (
             playwright.chromium.launch(executable_path=BROWSER).new_context(offline=True).new_page()
@@ -47,7 +50,7 @@ def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab)
         page.on("console", lambda message: complaints.append(message.text))
         page.goto(f"file://{path}")
         assert (page.locator("script").count(), requests, complaints) == (0, [f"file://{path}"], [])
-        assert f"{trained.figures()['validation_logloss']:.4f}" in page.inner_text("#answer")
+        assert f"{run.row()['validation_logloss']:.4f}" in page.inner_text("#answer")
         assert "'refund' alone predicts the label" in page.inner_text(".warning")
         for section in ("#columns", "#segments", "#importance"):
             assert SCRIPT in page.inner_text(section)
@@ -60,6 +63,6 @@ def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab)
 
 
 def test_the_report_says_what_is_weighted(lab):
-    page = render_report(lab.train(people().assign(w=range(400)), weight="w").results)
+    page = report(lab, people().assign(w=range(400)), weight="w")
     assert ("weighted by “w”" in page, "rows flagged" in page) == (True, False)
-    assert "weighted" not in render_report(lab.train(people()).results)
+    assert "weighted" not in report(lab, people())

@@ -35,7 +35,7 @@ def test_rows_with_an_empty_label_are_counted_and_left_out(lab):
     table.loc[:49, "y"] = ["", "NA"] * 25
     trained = lab.train(table)
     assert trained.held_out.number.tolist() == list(range(50, 400))
-    assert "50 rows have an empty label" in trained.results.summary.notes[0]
+    assert "50 rows have an empty label" in trained.table_summary.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -91,4 +91,4 @@ def test_a_long_run_of_rows_without_a_label_is_left_out(lab):
     table.loc[1000:3999, "y"] = None
     recipe = recipe_file(lab.folder, validation={"large_rows": 1000})
     trained = lab.train(lab.write(table, "rows.parquet"), recipe, test=table.drop(columns="tags"))
-    assert trained.figures()["test_auc"] > 0.75
+    assert trained.row()["test_auc"] > 0.75

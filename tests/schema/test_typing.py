@@ -25,12 +25,12 @@ def table(x, y=LABEL):
 
 def understood(lab, data, **options):
     """The numbers that the column `x` gives in training, its column, and the run's notes."""
-    *_, summary, _, folds = lab.folds(data, **options)
-    labelled = folds.labelled
+    run = lab.split(data, **options)
+    labelled = run.folds.labelled
     place = [feature.columns for feature in labelled.feature_set.features].index(("x",))
     assert labelled.feature_set.is_number(place)
     numbers = labelled.read((0, labelled.training_rows)).frame.numbers[place]
-    return numbers, summary.schema["x"], " ".join(summary.notes)
+    return numbers, run.schema["x"], " ".join(run.table_summary.notes)
 
 
 def days(moments):
@@ -116,13 +116,13 @@ def test_whole_numbers_that_never_repeat_are_kept(lab, x, in_order):
 
 def test_numbers_are_ids_by_their_name_or_if_they_count_rows_unless_declared(lab):
     rows = table(RNG.permutation(ROWS) + 1).assign(customer_id=RNG.choice(10**9, ROWS, False))
-    assert [c.name for c in lab.folds(rows)[2].schema.used] == ["noise"]
-    kept = lab.folds(rows, number=["x", "customer_id"])[2].schema.used
+    assert [c.name for c in lab.split(rows).schema.used] == ["noise"]
+    kept = lab.split(rows, number=["x", "customer_id"]).schema.used
     assert [(c.name, c.kind) for c in kept] == [
         (name, "number") for name in ("customer_id", "noise", "x")
     ]
     with pytest.raises(UserError, match="--number: 'country' holds no number"):
-        lab.folds(people(), number=["country"])
+        lab.split(people(), number=["country"])
 
 
 def test_whether_a_column_of_ids_is_empty_is_kept(lab):
@@ -213,7 +213,7 @@ def test_years_of_two_digits_stay_in_order_and_the_model_keeps_the_rule(lab, fir
 def test_dates_that_may_start_with_the_year_are_not_guessed(lab):
     rows = table(MOMENTS.strftime("%y-%m-%d"))
     with pytest.raises(UserError, match="--dates ymd"):
-        lab.folds(rows)
+        lab.split(rows)
     assert understood(lab, rows, dates="ymd")[0].tolist() == days(MOMENTS.floor("D"))
     older = MOMENTS.floor("D") - pd.DateOffset(years=21)
     assert understood(lab, table(older.strftime("%y-%m-%d")))[0].tolist() == days(older)
@@ -231,7 +231,7 @@ def test_points_that_nothing_explains_are_not_guessed(lab):
     lines = [f"{20 + n % 70}.{n % 9}00;{n % 2}" for n in range(ROWS)]
     path = lab.write("\n".join(["x;y", *lines]))
     with pytest.raises(UserError, match="--decimal"):
-        lab.folds(path)
+        lab.split(path)
     assert understood(lab, path, decimal=",")[0][0] == 20_000
 
 
@@ -245,8 +245,9 @@ def test_many_small_files_cost_one_task_and_one_part(lab):
     rows = people(2000)
     for start in range(0, 2000, 10):
         lab.write(rows[start : start + 10], f"many/{start}.csv")
-    bench, *_, folds = lab.folds(str(lab.folder / "many"))
-    assert (len(folds.labelled.table.parts), bench.runner.tasks < 10) == (1, True)
+    run = lab.split(str(lab.folder / "many"))
+    folds = run.folds
+    assert (len(folds.labelled.table.parts), run.engine.runner.tasks < 10) == (1, True)
     assert folds.labelled.training().frame.numbers[0].tolist() == rows.age.tolist()
 
 
@@ -259,4 +260,4 @@ def test_a_row_without_a_label_decides_no_type(lab):
 
 def test_a_dropped_column_is_never_looked_at(lab):
     rows = table(AMOUNTS).assign(odd=["01/02/2024", "13/14/2024"] * 300, key=uuid.uuid4())
-    assert lab.folds(rows, drop=["odd"])[2].schema["odd"].left_out == "dropped, as asked"
+    assert lab.split(rows, drop=["odd"]).schema["odd"].left_out == "dropped, as asked"

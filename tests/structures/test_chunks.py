@@ -122,7 +122,7 @@ def test_pooling_costs_nothing_where_segments_are_alike_and_gains_where_they_dif
         {"whole": {"learner": "logistic"}, "pooled": split, "plain": split | {"pooling": False}},
     )
     alike, different = (
-        {name: trained.figures(name)["validation_logloss"] for name in ("whole", "pooled", "plain")}
+        {name: trained.row(name)["validation_logloss"] for name in ("whole", "pooled", "plain")}
         for trained in (lab.train(segments(0, 20), recipe), lab.train(segments(0.6, 4), recipe))
     )
     assert alike["pooled"] < alike["whole"] + 0.001 < alike["plain"] - 0.01
@@ -140,9 +140,9 @@ def test_every_learner_takes_a_structure_however_its_chunks_are_shared_out(
     lab.folder /= "again"
     lab.folder.mkdir()
     in_many = lab.train(table, recipe_file(lab.folder, models, folds=2))
-    assert in_many.bench.runner.tasks > in_one_task.bench.runner.tasks
-    assert in_many.results.leaderboard[1].chunk_count == 4 * (2 + 2)
-    assert in_many.figures("own")["validation_auc"] > 0.75
+    assert in_many.engine.runner.tasks > in_one_task.engine.runner.tasks
+    assert in_many.figures.leaderboard[1].chunk_count == 4 * (2 + 2)
+    assert in_many.row("own")["validation_auc"] > 0.75
     assert_allclose(in_many.proba(table), in_one_task.proba(table), atol=1e-6)
 
 

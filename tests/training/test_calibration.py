@@ -27,7 +27,7 @@ def test_auc_as_the_metric_leaves_every_model_calibrated(lab, models, combine):
     trained = lab.train(table, recipe, test=table, metric="auc")
     saved = stored.loads(stored.dumps(trained.model))
     assert_allclose(saved.predict_proba(SIDES)[:, 1], [0.9, 0.1], atol=0.03)
-    for entry in trained.results.leaderboard:
+    for entry in trained.figures.leaderboard:
         assert max(entry.figures["validation_logloss"], entry.figures["test_logloss"]) < 0.35
 
 

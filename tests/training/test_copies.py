@@ -28,10 +28,10 @@ def test_copies_stay_on_one_side_and_are_counted(lab, validation):
     table = copied(weak(1000)).assign(id=range(3000), heavy=np.arange(3000) % 3 + 1)
     recipe = recipe_file(lab.folder, TREES, validation=validation)
     trained = lab.train(table, recipe, id="id", weight="heavy")
-    assert trained.figures()["validation_auc"] < 0.7
-    assert "2,000 rows are copies" in trained.results.validation
-    assert not any("--drop" in warning for warning in trained.results.warnings)
-    training, held_out = trained.plan.folds.training(0), trained.plan.folds.held_out(0)
+    assert trained.row()["validation_auc"] < 0.7
+    assert "2,000 rows are copies" in trained.figures.validation
+    assert not any("--drop" in warning for warning in trained.figures.warnings)
+    training, held_out = trained.folds.training(0), trained.folds.held_out(0)
     assert not set(table.index[training.number]) & set(table.index[held_out.number])
     parts = pd.Series(inner_parts(training.group, 0))
     assert parts.groupby(table.index[training.number]).nunique().max() == 1
@@ -41,14 +41,14 @@ def test_copies_are_found_from_a_sample_and_counted_in_full(lab, monkeypatch):
     monkeypatch.setattr(labelled, "_SAMPLE_CELLS", 1)
     table = weak(4000)
     trained = lab.train(table.loc[table.index.repeat(2)])
-    assert "4,000 rows are copies" in trained.results.validation
+    assert "4,000 rows are copies" in trained.figures.validation
 
 
 def test_an_oversampled_class_is_kept_together(lab):
     table = weak(1500).assign(y=lambda t: t.index % 15 == 0)
     table = pd.concat([table, *[table[table.y]] * 6])
     trained = lab.train(table, recipe_file(lab.folder, TREES))
-    assert trained.figures()["validation_auc"] < 0.62
+    assert trained.row()["validation_auc"] < 0.62
 
 
 def categories(rows, levels, columns):
@@ -68,14 +68,14 @@ def categories(rows, levels, columns):
 )
 def test_natural_repeats_are_left_alone(lab, table, rate):
     table = table.assign(y=np.random.default_rng(1).random(len(table)) < rate(table))
-    *_, folds = lab.folds(table)
+    folds = lab.split(table).folds
     assert folds.scheme.kind == "stratified"
 
 
 @pytest.mark.parametrize("role", ["group", "time"])
 def test_a_group_or_a_time_comes_before_copies(lab, role):
     table = copied(weak()).assign(own=np.arange(1500) // 30)
-    *_, folds = lab.folds(table, **{role: "own"})
+    folds = lab.split(table, **{role: "own"}).folds
     training, held_out = folds.training(0), folds.held_out(0)
     assert not set(table.own.iloc[training.number]) & set(table.own.iloc[held_out.number])
     assert len(held_out) % 30 == 0
@@ -89,7 +89,7 @@ def test_given_rows_that_overlap_training_do_not_judge(lab, role, validation):
     recipe = recipe_file(lab.folder, validation=validation)
     trained = lab.train(table, recipe, validation=given, **{role: "own"})
     assert trained.held_out.number.tolist() == list(range(450, 600))
-    assert trained.results.warnings[0].startswith("50 validation rows")
+    assert trained.figures.warnings[0].startswith("50 validation rows")
     with pytest.raises(UserError, match=r"--validation: 50 of 50 rows .*'own'"):
         lab.train(table, recipe, validation=given[:50], **{role: "own"})
 
@@ -98,4 +98,4 @@ def test_given_rows_that_copy_training_rows_do_not_judge(lab):
     table = weak()
     trained = lab.train(table, validation=pd.concat([table[:100], weak(150, 1)]))
     assert trained.held_out.number.tolist() == list(range(600, 750))
-    assert "100 validation rows are copies of training rows" in trained.results.warnings[0]
+    assert "100 validation rows are copies of training rows" in trained.figures.warnings[0]

@@ -27,9 +27,9 @@ def test_random_labels_give_no_skill_with_selection_and_encoding_on(lab):
         recipe_file(lab.folder, models, subsets={"few": {"size": 10}}),
     )
     assert "text" in [column.name for column in trained.model.schema.used]
-    for entry in trained.results.leaderboard:
+    for entry in trained.figures.leaderboard:
         assert entry.figures["validation_auc"] == pytest.approx(0.5, abs=0.04), entry.model
-    assert trained.figures()["validation_normalised_entropy"] > 0.997
+    assert trained.row()["validation_normalised_entropy"] > 0.997
 
 
 def twins(groups=300):
@@ -46,9 +46,9 @@ def twins(groups=300):
 @pytest.mark.parametrize("validation", [{}, LARGE], ids=["folds", "large"])
 @pytest.mark.parametrize("time", [None, "day"])
 def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, validation, time):
-    *_, folds = lab.folds(
+    folds = lab.split(
         twins(), recipe_file(lab.folder, validation=validation), group="game", time=time
-    )
+    ).folds
     for fold in range(folds.scheme.count):
         training = folds.training(fold)
         fits, stops = folds.scheme.inner(training)
@@ -66,8 +66,8 @@ def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, valid
 def test_near_copies_flatter_validation_unless_they_are_grouped(lab):
     recipe = recipe_file(lab.folder, {"trees": {"learner": "xgboost", "settings": {"rate": 0.3}}})
     table = twins().assign(jitter=np.random.default_rng(1).normal(size=2400))
-    assert lab.train(table, recipe, drop=["game"]).figures()["validation_auc"] > 0.95
-    assert lab.train(table, recipe, group="game").figures()["validation_auc"] < 0.6
+    assert lab.train(table, recipe, drop=["game"]).row()["validation_auc"] > 0.95
+    assert lab.train(table, recipe, group="game").row()["validation_auc"] < 0.6
 
 
 def test_folds_are_stratified_and_even(lab):
@@ -94,7 +94,7 @@ def test_given_validation_rows_judge_and_are_not_trained_on(lab):
     recipe = recipe_file(lab.folder, {"own": {"learner": "logistic", "settings": {"penalty": 1}}})
     first, second = (lab.train(people(), recipe, validation=people(150, seed)) for seed in (1, 2))
     assert first.held_out.number.tolist() == list(range(400, 550))
-    assert first.figures()["validation_auc"] != second.figures()["validation_auc"]
+    assert first.row()["validation_auc"] != second.row()["validation_auc"]
     assert_allclose(first.proba(people()), second.proba(people()), atol=0)
 
 
@@ -128,5 +128,5 @@ def test_cores_and_files_change_nothing(lab, validation):
     ],
 )
 def test_a_column_that_gives_the_label_away_is_named(lab, leak):
-    (warning,) = lab.train(people().assign(refund=leak)).results.warnings
+    (warning,) = lab.train(people().assign(refund=leak)).figures.warnings
     assert warning.startswith("'refund' alone predicts the label")

@@ -36,11 +36,11 @@ def test_a_large_table_sorted_by_store_learns_as_a_shuffled_one(lab):
         lab.train(own, recipe, test=sales(5000, 1)) for own in (table, table.sort_values("store"))
     )
     for name in models:
-        expected = shuffled.figures(name)["test_logloss"]
-        assert ordered.figures(name)["test_logloss"] == pytest.approx(expected, rel=0.01)
+        expected = shuffled.row(name)["test_logloss"]
+        assert ordered.row(name)["test_logloss"] == pytest.approx(expected, rel=0.01)
     assert table.sort_values("store").store.iloc[ordered.held_out.number].nunique() > 270
     assert ordered.model.feature_set.categories[0].distinct > 290
-    assert not shuffled.plan.folds.shuffled
+    assert not shuffled.folds.shuffled
 
 
 @pytest.mark.usefixtures("small_samples")
@@ -50,7 +50,7 @@ def test_a_sorted_table_gives_each_row_once_whatever_the_files_and_cores(lab, mo
     whole = Lab(lab.folder / "whole").train(table, recipe)
     files = [lab.write(table[at : at + 3000], f"part-{at}.csv") for at in range(0, 8000, 3000)]
     assert_allclose(lab.train(files, recipe, workers=3).proba(table), whole.proba(table), atol=1e-6)
-    folds = whole.plan.folds
+    folds = whole.folds
     numbers = [*folds.read(folds.blocks(0), 0).number, *whole.held_out.number]
     assert sorted(numbers) == list(range(8000))
 
@@ -59,7 +59,7 @@ def test_leaves_learn_as_well_from_a_sorted_table(lab):
     table = sales(3000, 0, stores=1).assign(y=lambda t: t.y ^ (t.price.abs() > 1))
     recipe = recipe_file(lab.folder, {"leaves": {"learner": "leaves"}})
     shuffled, ordered = (
-        lab.train(own, recipe, test=table).figures("leaves")["test_logloss"]
+        lab.train(own, recipe, test=table).row("leaves")["test_logloss"]
         for own in (table, table.sort_values("price"))
     )
     assert ordered == pytest.approx(shuffled, rel=0.015)

@@ -54,7 +54,7 @@ def test_a_rows_own_label_does_not_set_the_strength_of_its_pooling(lab):
         lab.train(table, recipe, validation=given.assign(y=[label, *given.y[1:]]), weight="heavy")
         for label in ("yes", "no")
     )
-    assert first.figures("split")["pooling_strength"] != second.figures("split")["pooling_strength"]
+    assert first.row("split")["pooling_strength"] != second.row("split")["pooling_strength"]
     assert first.held_out.logits[0, 0] == pytest.approx(second.held_out.logits[0, 0])
 
 
@@ -90,19 +90,19 @@ def test_a_plugin_that_chooses_by_validation_finds_nothing_in_noise(lab, monkeyp
     monkeypatch.setitem(LEARNERS, "luckiest", Learner("luckiest", fit_luckiest))
     recipe = recipe_file(lab.folder, {"own": {"learner": "luckiest"}}, folds=12)
     trained = lab.train(noise(600, 20, 0).assign(role=np.arange(600) // 3), recipe, **roles)
-    assert trained.figures("own")["validation_auc"] < 0.56
-    assert NO_BETTER in trained.results.warnings
+    assert trained.row("own")["validation_auc"] < 0.56
+    assert NO_BETTER in trained.figures.warnings
 
 
 def test_small_tables_of_noise_do_not_look_better_than_the_base_rate(lab):
     recipe = recipe_file(lab.folder, {"trees": TREES, "line": {"learner": "logistic"}}, folds=6)
     runs = [lab.train(noise(30 + 3 * seed, 10, seed), recipe) for seed in range(20)]
-    assert sum(NO_BETTER not in run.results.warnings for run in runs) <= 1
-    assert np.mean([run.figures()["validation_auc"] for run in runs]) < 0.52
+    assert sum(NO_BETTER not in run.figures.warnings for run in runs) <= 1
+    assert np.mean([run.row()["validation_auc"] for run in runs]) < 0.52
 
 
 def test_a_small_table_with_a_real_signal_is_not_doubted(lab):
-    assert not lab.train(people(150)).results.warnings
+    assert not lab.train(people(150)).figures.warnings
 
 
 @pytest.mark.parametrize("time", [None, "day"])

@@ -1,13 +1,11 @@
-import time
 from dataclasses import replace
 
 import pytest
 
 from ensemble_pipeline import UserError
-from ensemble_pipeline.execution.engine import Clock
+from ensemble_pipeline.evaluation.results import as_trained
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.simulate.segments import switched_rows
-from ensemble_pipeline.training.search import search
 from tests.support import EVERY_LEARNER, LOGISTIC, people, recipe_file
 
 
@@ -15,7 +13,7 @@ def test_a_large_table_is_streamed_or_sharded_and_learns_as_well(lab):
     models = EVERY_LEARNER | {"split": {"learner": "logistic", "structure": "by(country)"}}
     models["thin"] = {"learner": "logistic", "negatives": 0.25}
     table, test = people(30_000), people(5000, 1)
-    exact = lab.train(table, test=test).figures()["test_logloss"]
+    exact = lab.train(table, test=test).row()["test_logloss"]
     recipe = recipe_file(
         lab.folder, models, validation={"large_rows": 5000, "shard_cells": 200_000}
     )
@@ -31,7 +29,7 @@ def test_a_large_table_is_streamed_or_sharded_and_learns_as_well(lab):
         "split": ("shards", "shards(4, by(country))"),
     }
     assert len(trained.held_out.label) == pytest.approx(3000, rel=0.1)
-    for entry in trained.results.leaderboard:
+    for entry in trained.figures.leaderboard:
         assert entry.figures["test_logloss"] < exact * 1.06, entry.model
         assert entry.figures["test_predicted_to_observed"] == pytest.approx(1, abs=0.06), (
             entry.model
@@ -45,7 +43,7 @@ def test_a_large_table_with_its_few_positives_first_comes_out_calibrated(lab):
     recipe = recipe_file(lab.folder, models, validation={"large_rows": 5000, "held_out_rows": 5000})
     for entry in lab.train(
         table.sort_values("y", ascending=False), recipe, test=table
-    ).results.leaderboard:
+    ).figures.leaderboard:
         assert entry.figures["test_predicted_to_observed"] == pytest.approx(1, abs=0.1), entry.model
         assert entry.figures["test_auc"] > 0.75
 
@@ -68,7 +66,7 @@ def test_a_large_table_gives_every_training_row_to_the_learner_once(lab, monkeyp
 
 def test_fewer_negatives_leave_the_probabilities_calibrated(lab):
     models = {name: model | {"negatives": 0.2} for name, model in EVERY_LEARNER.items()}
-    for entry in lab.train(people(5000), recipe_file(lab.folder, models)).results.leaderboard:
+    for entry in lab.train(people(5000), recipe_file(lab.folder, models)).figures.leaderboard:
         assert entry.figures["validation_predicted_to_observed"] == pytest.approx(1, abs=0.05), (
             entry.model
         )
@@ -94,17 +92,16 @@ def test_only_a_changed_sub_model_is_refitted_and_changed_rows_refit_all(lab):
     }
 
 
-def test_a_tight_limit_keeps_the_first_sub_model_and_says_what_was_cut(lab, monkeypatch):
-    monkeypatch.setattr(Clock, "left", 30)
+def test_a_tight_limit_keeps_the_first_sub_model_and_says_what_was_cut(lab):
     dear = {"learner": "network", "settings": {"hidden": [4000] * 9, "epochs": 999}}
     models = LOGISTIC | {"dear": dear, "spare": dear | {"spare": True}}
-    results = lab.train(people(), recipe_file(lab.folder, models), time_limit=30).results
-    assert [entry.status for entry in results.leaderboard[1:]] == [
+    run = lab.train(people(), recipe_file(lab.folder, models), time_limit=30)
+    assert [entry.status for entry in run.figures.leaderboard[1:]] == [
         "used",
         "cut: no time left",
         "cut: no time left",
     ]
-    assert list(results.recipe.models) == ["logistic"]
+    assert list(as_trained(run.recipe, run.figures).models) == ["logistic"]
 
 
 def test_a_limit_too_short_for_any_model_says_so(lab):
@@ -113,17 +110,17 @@ def test_a_limit_too_short_for_any_model_says_so(lab):
 
 
 def test_the_metric_orders_the_leaderboard(lab):
-    results = lab.train(people(), recipe_file(lab.folder, EVERY_LEARNER), metric="auc").results
-    aucs = [entry.figures["validation_auc"] for entry in results.leaderboard]
+    run = lab.train(people(), recipe_file(lab.folder, EVERY_LEARNER), metric="auc")
+    aucs = [entry.figures["validation_auc"] for entry in run.figures.leaderboard]
     assert aucs[1:] == sorted(aucs[1:], reverse=True)
-    assert aucs[0] == pytest.approx(1 - min(results.combination.losses.values()), abs=0.02)
+    assert aucs[0] == pytest.approx(1 - min(run.stacking_weights.losses.values()), abs=0.02)
 
 
 @pytest.mark.parametrize("switch", [True, False])
 def test_the_search_finds_a_planted_column_or_says_no_split(lab, switch):
     table, column = switched_rows(10_000, 11, switch=switch)
-    bench, recipe, *_, folds = lab.folds(table.to_pandas())
-    recipe, found = search(bench, folds, recipe)
+    run = lab.run(["recipe"], table.to_pandas(), pipeline="search")
+    recipe, found = run.recipe, run.search_trials
     assert found.structure == (f"by({column})" if switch else "all")
     assert ("no split" in str(found)) != switch
     assert ("searched_logistic" in recipe.models) == switch
@@ -131,6 +128,5 @@ def test_the_search_finds_a_planted_column_or_says_no_split(lab, switch):
 
 
 def test_a_search_without_time_left_changes_nothing(lab):
-    bench, recipe, *_, folds = lab.folds(people())
-    _, found = search(replace(bench, clock=Clock(1, time.time() - 2)), folds, recipe)
+    found = lab.run(["recipe"], people(), pipeline="search", time_limit=1e-3).search_trials
     assert (found.structure, found.trials) == ("all", ())

@@ -77,6 +77,12 @@ _training = _with(
         "--recipe", default="auto", show_default=True, help="auto, hearthstone, clicks or FILE.yml."
     ),
     click.option(
+        "--set",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Change a key of the recipe, such as models.trees.settings.depth=4. Repeatable.",
+    ),
+    click.option(
         "--only", multiple=True, metavar="SUB_MODEL", help="Train just this sub-model. Repeatable."
     ),
     click.option(
@@ -104,9 +110,12 @@ def ensemble() -> None:
 
 def _train(pipeline: str, given: dict[str, Any]) -> None:
     with short_errors():
-        from ensemble_pipeline.commands.training import run_training
+        import psutil
 
-        run_training(pipeline, given)
+        from ensemble_pipeline.launch import launch
+
+        given["train"] = given.pop("data")
+        launch(pipeline, given, started=psutil.Process().create_time())
 
 
 @ensemble.command()

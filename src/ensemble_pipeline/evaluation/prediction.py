@@ -1,59 +1,61 @@
-"""Write a probability for each row of a table, in its order."""
+"""Give a probability to each row of a table, in its order."""
 
-import csv
-import io
-import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.evaluation.scoring import DRIFT_ROWS, blocks_by_task, share_model
-from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import attempt, load_shared
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.explain import effects
 from ensemble_pipeline.reading.reader import open_file
+from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.schema.frame import Frame, evenly
 from ensemble_pipeline.schema.names import find_column, require_column
-from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.ingestion import ingest_by_schema, request_by_schema
-from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.table.parts import Block, Table, read_parquet, write_parquet
 
 REASONS = 3
-_PARQUET = (".parquet", ".pq")
 
 
-@stored_as("Predicted")
 @dataclass(frozen=True)
 class Predicted:
-    path: str = ""
+    """Predictions in Parquet `files`, in the order of the rows.
+
+    `reasons` are the columns that hold the names of other columns. Without a `source`, there were no
+    rows to score.
+    """
+
+    source: Source = Source()
+    schema: pa.Schema = None
+    files: tuple[str, ...] = ()
     rows: int = 0
+    reasons: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     shifts: tuple[Shift, ...] = ()
 
+    def tables(self) -> Iterator[pa.Table]:
+        return (read_parquet(file).cast(self.schema) for file in self.files)
 
-def inert(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    def frame(self) -> Any:
+        return pa.concat_tables([self.schema.empty_table(), *self.tables()]).to_pandas()
 
 
-def _reasons(model: Ensemble, frame: Frame, for_csv: bool) -> dict[str, pa.Array]:
+def _reasons(model: Ensemble, frame: Frame) -> dict[str, pa.Array]:
     columns = list(model.feature_set.features_by_column)
     moved = effects(model, frame, columns)
-    names = pa.array([inert(name) if for_csv else name for name in columns])
+    names = pa.array(columns, pa.string())
     reasons = {}
     for rank, top in enumerate(np.argsort(-np.abs(moved), axis=0, kind="stable")[:REASONS], 1):
         reasons[f"reason_{rank}"] = names.take(top)
@@ -68,7 +70,6 @@ class _Job:
     before: tuple[str, ...]
     after: tuple[str, ...]
     explain: bool
-    for_csv: bool
     folder: str
 
 
@@ -84,88 +85,52 @@ def _predict(job: _Job, blocks: Sequence[Block]) -> tuple[list[str], Floats]:
         columns = {name: pc.utf8_trim_whitespace(as_text(sheet.cells(name))) for name in job.before}
         columns["probability"] = pa.array(model.probabilities(features))
         columns |= {name: as_text(sheet.cells(name)) for name in job.after}
-        columns |= _reasons(model, frame, job.for_csv) if job.explain else {}
-        buffer = pa.BufferOutputStream()
-        pq.write_table(pa.table(columns), buffer)
+        columns |= _reasons(model, frame) if job.explain else {}
         files.append(attempt(job.folder, ".parquet"))
-        storage.write_bytes(files[-1], memoryview(buffer.getvalue()))
+        write_parquet(files[-1], pa.table(columns))
     return files, np.sum(counts, axis=0)
 
 
-def _write_csv(file: IO[bytes], schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(schema.names)
-    for table in tables:
-        writer.writerows(zip(*(column.to_pylist() for column in table.columns), strict=True))
-    text.detach()
-
-
-def _write(url: str, files: list[str], empty: pa.Schema) -> None:
-    """The parts are joined one at a time, under another name until the file is whole."""
-    tables = (pq.ParquetFile(pa.BufferReader(storage.read_bytes(file))).read() for file in files)
-    schema = pq.read_schema(pa.BufferReader(storage.read_bytes(files[0]))) if files else empty
-    with storage.writing(url) as file:
-        if not url.lower().endswith(_PARQUET):
-            _write_csv(file, schema, tables)
-            return
-        with pq.ParquetWriter(file, schema) as writer:
-            for table in tables:
-                writer.write_table(table)
-
-
-def check_destination(url: str, source: Source) -> None:
-    if not url.lower().endswith((".csv", *_PARQUET)) or Path(url).is_dir():
-        raise UserError(f"--out {url}: name a file that ends in .csv or .parquet.")
-    for file in source.files:
-        local = storage.is_local(url) and storage.is_local(file.url) and os.path.exists(url)
-        if file.url == url or (local and os.path.samefile(url, file.url)):
-            raise UserError(f"--out {url} is one of the input files. Name another file.")
-
-
-def predict(bench: Workbench, model: Ensemble, source: Source, url: str) -> Predicted:
-    check_destination(url, source)
-    options, schema = bench.options, model.schema
-    head = open_file(source.files[0], request_by_schema(options, schema, scoring=True)).names
-    known = [column.name for column in schema.columns]
-    named = [find_column(name, names) for name in options.keep for names in (head, known)]
-    table = ingest_by_schema(bench, source, schema, labelled=False, keep=tuple(filter(None, named)))
-    before = (schema.id,) if schema.id in table.stats and schema.id else ()
-    after = tuple(
-        c
-        for c in dict.fromkeys(require_column(n, table.stats, "--keep") for n in options.keep)
-        if c not in before
-    )
+def _columns(before: Sequence[str], after: Sequence[str], reasons: int) -> pa.Schema:
+    columns = [(name, pa.string()) for name in before]
+    columns += [("probability", pa.float64()), *((name, pa.string()) for name in after)]
+    for rank in range(1, reasons + 1):
+        columns += [(f"reason_{rank}", pa.string()), (f"effect_{rank}", pa.float64())]
+    names = [name for name, _ in columns]
     for name in (*before, *after):
-        if name == "probability" or (
-            options.explain and name.rstrip("123") in ("reason_", "effect_")
-        ):
+        if names.count(name) > 1:
             raise UserError(
                 f"the column {quote(name)} has the name of an output column. Rename it."
             )
-    answers = []
-    if len(table):
-        for_csv = not url.lower().endswith(_PARQUET)
-        job = _Job(
-            share_model(bench, model),
-            table,
-            before,
-            after,
-            options.explain,
-            for_csv,
-            f"{bench.work.root}/scratch",
-        )
-        answers = bench.runner.map(partial(_predict, job), blocks_by_task(bench, table))
-    empty = pa.schema(
-        [
-            (n, pa.float64() if n == "probability" else pa.string())
-            for n in (*before, "probability", *after)
-        ]
+    return pa.schema(columns)
+
+
+def predict(
+    engine: Engine,
+    model: Ensemble,
+    source: Source,
+    reading: Reading,
+    keep: Sequence[str] = (),
+    explain: bool = False,
+) -> Predicted:
+    schema = model.schema
+    head = open_file(source.files[0], request_by_schema(reading, schema, scoring=True)).names
+    named = (find_column(name, names) for name in keep for names in (head, schema.names))
+    table = ingest_by_schema(
+        engine, source, reading, schema, labelled=False, keep=tuple(filter(None, named))
     )
-    _write(url, [file for files, _ in answers for file in files], empty)
-    shifts = (
-        find_shifts(model.feature_set, np.sum([counts for _, counts in answers], axis=0))
-        if answers
-        else []
+    before = (schema.id,) if schema.id and schema.id in table.stats else ()
+    kept = dict.fromkeys(require_column(name, table.stats, "--keep") for name in keep)
+    after = tuple(column for column in kept if column not in before)
+    ranks = min(REASONS, len(model.feature_set.features_by_column)) if explain else 0
+    reasons = tuple(f"reason_{rank}" for rank in range(1, ranks + 1))
+    predicted = Predicted(
+        source, _columns(before, after, ranks), reasons=reasons, notes=table.notes
     )
-    return Predicted(url, len(table), table.notes, tuple(shifts))
+    if not len(table):
+        return predicted
+    job = _Job(share_model(engine, model), table, before, after, explain, engine.cache.scratch)
+    answers = engine.runner.map(partial(_predict, job), blocks_by_task(engine, table))
+    shifts = find_shifts(model.feature_set, np.sum([counts for _, counts in answers], axis=0))
+    files = tuple(file for own, _ in answers for file in own)
+    return replace(predicted, files=files, rows=len(table), shifts=tuple(shifts))

@@ -5,21 +5,24 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ensemble_pipeline.errors import quote
-from ensemble_pipeline.evaluation.intervals import beats_base_rate, paired_intervals
 from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.execution.cache import load
 from ensemble_pipeline.features.encoding import choose_features
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.metrics import Metric, Tally, tally
-from ensemble_pipeline.pipelines.features.describing import Description
 from ensemble_pipeline.recipes.recipe import ENSEMBLE, Recipe
+from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.ingestion import TableSummary
 from ensemble_pipeline.training.combine import Combination
+from ensemble_pipeline.training.describing import Leaks
 from ensemble_pipeline.training.ensembling import OutOfFold
 from ensemble_pipeline.training.fit import Outcome
 from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Plan, Planned
 from ensemble_pipeline.validation.folds import Folds, why_barred
+from ensemble_pipeline.validation.intervals import beats_base_rate, paired_intervals
 
 _MOST_SEGMENTS = 30
 
@@ -47,21 +50,19 @@ class Segment:
     tally: Tally
 
 
-@stored_as("Results")
+@stored_as("Figures")
 @dataclass(frozen=True)
-class Results:
-    """`subsets` gives, for each subset, the number of folds that chose each feature."""
+class Figures:
+    """How the sub-models and the ensemble did, and what of it a user should be warned about.
 
-    summary: TableSummary
+    `subsets` gives, for each subset, the number of folds that chose each feature.
+    """
+
     validation: str
     metric: Metric
-    recipe: Recipe
     leaderboard: tuple[Entry, ...]
     tallies: dict[str, Tally]
-    test: Assessment
-    combination: Combination
     likeness: np.ndarray
-    importance: dict[str, float]
     segments: tuple[Segment, ...]
     subsets: dict[str, dict[str, int]]
     derived: dict[str, tuple[str, ...]]
@@ -72,11 +73,24 @@ class Results:
         return self.leaderboard[0]
 
 
-def leak_warnings(description: Description) -> list[str]:
+@dataclass(frozen=True)
+class Results(Figures):
+    """All that the report, the terminal and MLflow are told. `recipe` has what was trained."""
+
+    schema: Schema
+    summary: TableSummary
+    recipe: Recipe
+    test: Assessment
+    combination: Combination
+    importance: dict[str, float]
+
+
+def leak_warnings(leaks: Leaks) -> list[str]:
     return [
         f"{column!r} alone predicts the label with AUC {auc:.3f}. If it is not known at "
-        "prediction time, it gives the label away: pass --drop for it."
-        for column, auc in description.leaks.items()
+        "prediction time, it gives the label away: pass --drop for it. If it names a customer, "
+        "game or session with several rows, pass --group."
+        for column, auc in leaks.items()
     ]
 
 
@@ -107,6 +121,8 @@ def _figures(name: str, tallies: dict[str, Tally], test: Assessment) -> dict[str
 
 
 def _leaderboard(
+    feature_set: FeatureSet,
+    choices: tuple[FoldChoices, ...],
     plan: Plan,
     fits: Fits,
     held_out: OutOfFold,
@@ -115,7 +131,6 @@ def _leaderboard(
     test: Assessment,
     metric: Metric,
 ) -> tuple[Entry, ...]:
-    feature_set = plan.folds.labelled.feature_set
     gaps = paired_intervals(
         metric,
         held_out.logits,
@@ -127,9 +142,7 @@ def _leaderboard(
     fitted, cut, spans, used = [], [], [], set[int]()
 
     def entry(planned: Planned, status: str, figures: dict[str, float]) -> Entry:
-        chosen = [
-            choose_features(feature_set, planned.model.features, c.features) for c in plan.choices
-        ]
+        chosen = [choose_features(feature_set, planned.model.features, c.features) for c in choices]
         used.update(*(chosen if figures.get("weight") else ()))
         count = round(float(np.mean([len(own) for own in chosen])))
         return Entry(
@@ -185,12 +198,12 @@ def _segments(plan: Plan, held_out: OutOfFold, combination: Combination) -> tupl
     return tuple(segments)
 
 
-def _subsets(plan: Plan) -> dict[str, dict[str, int]]:
-    features, subsets = plan.folds.labelled.feature_set.features, {}
-    for name in plan.recipe.subsets:
-        counts = np.bincount(
-            [j for choices in plan.choices for j in choices.features.subsets[name]]
-        )
+def _subsets(
+    feature_set: FeatureSet, choices: tuple[FoldChoices, ...]
+) -> dict[str, dict[str, int]]:
+    features, subsets = feature_set.features, {}
+    for name in choices[0].features.subsets:
+        counts = np.bincount([j for own in choices for j in own.features.subsets[name]])
         subsets[name] = {
             features[j].name: int(counts[j])
             for j in np.argsort(-counts, kind="stable")
@@ -229,41 +242,39 @@ def _barred_warnings(folds: Folds) -> list[str]:
     return [f"{folds.barred:,} validation rows {why_barred(folds)}, so they did not judge."]
 
 
-def evaluate(
-    summary: TableSummary, description: Description, plan: Plan, fits: Fits, held_out: OutOfFold,
-    combination: Combination, test: Assessment, importance: dict[str, float], metric: Metric,
-) -> Results:  # fmt: skip
-    logits = dict(zip(held_out.names, held_out.logits, strict=True)) | {
-        ENSEMBLE: combination.held_out
-    }
+def measure(
+    folds: Folds, choices: tuple[FoldChoices, ...], plan: Plan, fits: Fits, held_out: OutOfFold,
+    combination: Combination, test: Assessment, leaks: Leaks, metric: Metric,
+) -> Figures:  # fmt: skip
+    feature_set = folds.labelled.feature_set
+    logits = dict(zip(held_out.names, held_out.logits, strict=True))
+    logits[ENSEMBLE] = combination.held_out
     tallies = {name: tally(own, held_out.label, held_out.weight) for name, own in logits.items()}
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.atleast_2d(np.nan_to_num(np.corrcoef(held_out.logits)))
-    trained = {
-        name: model.changed(spare=False)
-        for name, model in plan.recipe.models.items()
-        if name in fits.files
-    }
-    steps = plan.folds.labelled.feature_set.steps
-    return Results(
-        summary=summary,
-        validation=_scheme(plan.folds, len(held_out.label)),
+    return Figures(
+        validation=_scheme(folds, len(held_out.label)),
         metric=metric,
-        recipe=plan.recipe.model_copy(update={"models": trained}),
-        leaderboard=_leaderboard(plan, fits, held_out, combination, tallies, test, metric),
+        leaderboard=_leaderboard(
+            feature_set, choices, plan, fits, held_out, combination, tallies, test, metric
+        ),
         tallies=tallies,
-        test=test,
-        combination=combination,
         likeness=likeness,
-        importance=importance,
         segments=_segments(plan, held_out, combination),
-        subsets=_subsets(plan),
+        subsets=_subsets(feature_set, choices),
         derived={
-            name: tuple(feature.name for feature in step.features) for name, step in steps.items()
+            name: tuple(feature.name for feature in step.features)
+            for name, step in feature_set.steps.items()
         },
         warnings=(
-            *leak_warnings(description),
-            *_barred_warnings(plan.folds),
+            *leak_warnings(leaks),
+            *_barred_warnings(folds),
             *_doubts(tallies[ENSEMBLE], held_out, combination.held_out, test),
         ),
     )
+
+
+def as_trained(recipe: Recipe, figures: Figures) -> Recipe:
+    """Without the sub-models that were cut."""
+    fitted = {entry.model for entry in figures.leaderboard if entry.figures}
+    return recipe.only(tuple(name for name in recipe.models if name in fitted))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.execution.cache import load_shared, save
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import share_out
 from ensemble_pipeline.metrics import Tally, merge_tallies, tally
 from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
@@ -36,17 +36,17 @@ class Assessment:
     weight: str | None = None
 
 
-def blocks_by_task(bench: Workbench, table: Table) -> list[Sequence[Block]]:
+def blocks_by_task(engine: Engine, table: Table) -> list[Sequence[Block]]:
     """Whole parts where the table is long, so that none is read twice."""
     rows = min(
-        max(part.rows for part in table.parts), max(2048, -(-len(table) // bench.runner.workers))
+        max(part.rows for part in table.parts), max(2048, -(-len(table) // engine.runner.workers))
     )
     blocks = table.blocks(rows=rows)
-    return share_out(blocks, max(bench.runner.workers, len(blocks) // 16))
+    return share_out(blocks, max(engine.runner.workers, len(blocks) // 16))
 
 
-def share_model(bench: Workbench, model: Ensemble) -> str:
-    return save(f"{bench.work.root}/scratch", model)
+def share_model(engine: Engine, model: Ensemble) -> str:
+    return save(engine.cache.scratch, model)
 
 
 def _add(first: dict[str, Tally], second: dict[str, Tally]) -> dict[str, Tally]:
@@ -74,12 +74,12 @@ def _assess(file: str, table: Table, blocks: Sequence[Block]) -> tuple[dict[str,
     return tallies, np.sum(counts, axis=0)
 
 
-def assess(bench: Workbench, model: Ensemble, table: Table) -> Assessment:
+def assess(engine: Engine, model: Ensemble, table: Table) -> Assessment:
     if not len(table):
         return Assessment()
     tallies, counts = zip(
-        *bench.runner.map(
-            partial(_assess, share_model(bench, model), table), blocks_by_task(bench, table)
+        *engine.runner.map(
+            partial(_assess, share_model(engine, model), table), blocks_by_task(engine, table)
         ),
         strict=True,
     )
@@ -99,10 +99,12 @@ def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> F
     return np.abs(effects(model, frame, columns)).mean(axis=1)
 
 
-def importance(bench: Workbench, model: Ensemble, table: Table) -> dict[str, float]:
+def importance(engine: Engine, model: Ensemble, table: Table) -> dict[str, float]:
     """The mean size of each column's effect on the probability, over a sample of rows."""
     columns = list(model.feature_set.features_by_column)
     rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), 24, 300))
-    task = partial(_importance, share_model(bench, model.pruned()), table, rows)
-    sizes = np.concatenate([[], *bench.runner.map(task, share_out(columns, bench.runner.workers))])
+    task = partial(_importance, share_model(engine, model.pruned()), table, rows)
+    sizes = np.concatenate(
+        [[], *engine.runner.map(task, share_out(columns, engine.runner.workers))]
+    )
     return {columns[j]: float(sizes[j]) for j in np.argsort(-sizes, kind="stable")}

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from ensemble_pipeline import plugins
 from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
 from ensemble_pipeline.execution import session
-from ensemble_pipeline.execution.cache import package_fingerprint, source_fingerprint
+from ensemble_pipeline.execution.fingerprints import package_fingerprint, source_fingerprint
 from ensemble_pipeline.execution.runner import Result, Task
 
 if TYPE_CHECKING:
@@ -104,13 +104,15 @@ class Cluster:
         self._halted: BaseException | None = None
         self._tag = f"ensemble-{os.urandom(8).hex()}"
         self._said_waiting = False
+        self._lock = threading.Lock()
 
     def start(self) -> None:
-        if self._starting is not None:
-            return
-        import pyspark  # noqa: F401 (two threads that import one package can both fail)
+        with self._lock:
+            if self._starting is not None:
+                return
+            import pyspark  # noqa: F401 (two threads that import one package can both fail)
 
-        starting = self._starting = Future()
+            starting = self._starting = Future()
 
         def launch() -> None:
             try:
@@ -203,15 +205,19 @@ class Cluster:
             starting.result() if starting and starting.done() and not starting.exception() else None
         )
 
-    def progress(self) -> tuple[int, int]:
-        """Finished and all tasks of the jobs that are running."""
-        if (context := self._started()) is None:
-            return 0, 0
-        stages = _active_stages(context)
-        return sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+    def share_done(self) -> float | None:
+        """The share of the running jobs' tasks that have finished, if they are enough to tell."""
+        context = self._started()
+        stages = _active_stages(context) if context else []
+        total = sum(stage.numTasks for stage in stages)
+        return sum(stage.numCompletedTasks for stage in stages) / total if total > 2 else None
+
+    def halt_soon(self, reason: BaseException) -> None:
+        """`halt` for a signal handler, which must not call the JVM: the jobs' watchers do that."""
+        self._halted = self._halted or reason
 
     def halt(self, reason: BaseException) -> None:
         """Cancel our jobs, and no others. Every call to `map`, now or later, raises the reason."""
-        self._halted = self._halted or reason
+        self.halt_soon(reason)
         if context := self._started():
             context.cancelJobsWithTag(self._tag)

@@ -1,35 +1,40 @@
-"""What every stage works with."""
+"""The engine: what a node needs to get heavy work done."""
 
-import math
-import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution.cache import Work
+from ensemble_pipeline.execution.budget import Budget
+from ensemble_pipeline.execution.cache import Cache
 from ensemble_pipeline.execution.runner import Runner
-from ensemble_pipeline.options import Options
+
+_Given = ParamSpec("_Given")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
-class Clock:
-    limit: float | None = None
-    started: float = field(default_factory=time.time)
+class Engine:
+    """A runner of tasks, a cache and a budget.
 
-    @property
-    def left(self) -> float:
-        return self.started + self.limit - time.time() if self.limit else math.inf
+    `sources` has the files of each table that this run has opened, by the table's name. `progress`
+    has the share of its work that a node has done, for the nodes that know it.
+    """
 
-    def too_short(self) -> UserError:
-        return UserError(
-            f"--time-limit {self.limit:g} is too short for any model: "
-            f"after {time.time() - self.started:.0f} s "
-            "of starting up and reading, too little is left to fit and save one. Raise it."
-        )
-
-
-@dataclass(frozen=True)
-class Workbench:
-    options: Options
-    work: Work
     runner: Runner
-    clock: Clock = field(default_factory=Clock)
+    cache: Cache
+    budget: Budget = field(default_factory=Budget)
+    sources: dict[str, Any] = field(default_factory=dict)
+    progress: dict[str, float] = field(default_factory=dict)
+
+    def cached(
+        self,
+        step: Callable[Concatenate[Runner, str, _Given], _Value],
+        *given: _Given.args,
+        **named: _Given.kwargs,
+    ) -> _Value:
+        """Call `step(runner, folder, *given)`, unless it has been given the same values before."""
+        return self.cache.once(
+            step.__name__.strip("_"),
+            (step.__module__, given, named),
+            lambda folder: step(self.runner, folder, *given, **named),
+        )

@@ -83,12 +83,12 @@ class FeatureSet:
         return _derive(frame, self.steps)
 
 
-def fit_feature_set(sample: Sample, transforms: Mapping[str, Mapping[str, Any]]) -> FeatureSet:
-    steps = {}
-    for name, settings in transforms.items():
-        step = TRANSFORMS[name].fit(sample, TRANSFORMS[name].settings(**settings))
-        if step.features:
-            steps[name] = step
+def fit_step(sample: Sample, transform: str, settings: Mapping[str, Any]) -> Step:
+    return TRANSFORMS[transform].fit(sample, TRANSFORMS[transform].settings(**settings))
+
+
+def fit_feature_set(sample: Sample, fitted: Mapping[str, Step]) -> FeatureSet:
+    steps = {name: step for name, step in fitted.items() if step.features}
     frame = _derive(sample.frame, steps)
     numbers = tuple(map(profile_numbers, frame.numbers))
     return FeatureSet(

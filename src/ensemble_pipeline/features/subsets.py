@@ -1,5 +1,6 @@
 """Feature subsets by KBest, by recursive elimination, or by their union."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -68,18 +69,30 @@ def rank_rfe(probe: Probe) -> Integers:
     return np.array(list(dict.fromkeys(ranked)))
 
 
-def select(subsets: dict[str, Subset], probe: Probe) -> dict[str, tuple[int, ...]]:
-    if not subsets:
-        return {}
-    kbest, rfe = rank_kbest(probe), rank_rfe(probe)
-    chosen = {}
-    for name, subset in subsets.items():
-        size = subset.size or max(1, round(subset.share * len(kbest)))
+@stored_as("Ranking")
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The numbers of all features, the best first, by each of the two methods."""
+
+    kbest: Integers
+    rfe: Integers
+
+    def best(self, subset: Subset) -> tuple[list[int], list[int]]:
+        """What KBest and RFE would each keep for a subset."""
+        size = subset.size or max(1, round(subset.share * len(self.kbest)))
+        return self.kbest[:size].tolist(), self.rfe[:size].tolist()
+
+    def select(self, subset: Subset) -> tuple[int, ...]:
+        kbest, rfe = self.best(subset)
+        in_turn = dict.fromkeys(j for pair in zip(rfe, kbest, strict=True) for j in pair)
         features = {
-            "kbest": kbest[:size].tolist(),
-            "rfe": rfe[:size].tolist(),
-            "union": np.union1d(kbest[:size], rfe[:size]).tolist(),
-            "both": list(dict.fromkeys(np.column_stack([rfe, kbest]).ravel().tolist()))[:size],
-        }[subset.method]
-        chosen[name] = tuple(sorted(features))
-    return chosen
+            "kbest": kbest,
+            "rfe": rfe,
+            "union": list(in_turn),
+            "both": list(in_turn)[: len(kbest)],
+        }
+        return tuple(sorted(features[subset.method]))
+
+
+def rank(probe: Probe) -> Ranking:
+    return Ranking(rank_kbest(probe), rank_rfe(probe))

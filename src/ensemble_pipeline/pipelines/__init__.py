@@ -1,1 +1,1 @@
-"""The Kedro pipelines. Nodes are thin; the work is in `stages`."""
+"""The Kedro pipelines: in each folder, `nodes.py` has the steps and `pipeline.py` wires them."""

@@ -1,1 +1,1 @@
-"""The glue to Kedro: the session, its hooks, the datasets and the output folder."""
+"""What `kedro run` works with: the configuration, the session and the hooks."""

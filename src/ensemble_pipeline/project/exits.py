@@ -5,21 +5,27 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
 
 
 @contextmanager
-def short_errors() -> Iterator[None]:
-    """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback."""
+def short_errors(on_stop: Callable[[BaseException], None] | None = None) -> Iterator[None]:
+    """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback.
+
+    `on_stop` is told at once of Ctrl-C or a request to end.
+    """
+
+    def stop(*_: object) -> None:
+        if on_stop:
+            on_stop(KeyboardInterrupt())
+        raise KeyboardInterrupt
+
     if threading.current_thread() is threading.main_thread():
-        for stop in (
-            signal.SIGINT,
-            signal.SIGTERM,
-        ):  # A shell's background job starts deaf to SIGINT.
-            signal.signal(stop, signal.default_int_handler)
+        signal.signal(signal.SIGINT, stop)  # A shell's background job starts deaf to it.
+        signal.signal(signal.SIGTERM, stop)
     atexit.register(gc.freeze)  # Collecting the garbage of a process that is ending takes seconds.
     try:
         with secrets_hidden():

@@ -1,105 +1,140 @@
-"""Kedro's hooks: start the run from the catalog, and time each node."""
+"""Kedro's hooks. They only observe: they hold the locks, keep the ledger, and tell what happens."""
 
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from kedro.framework.hooks import hook_impl
-from kedro.io import DataCatalog, MemoryDataset
-from kedro.pipeline import Pipeline
-from kedro.pipeline.node import Node
+from kedro.io import DatasetError, SharedMemoryDataCatalog
+from kedro.pipeline import Node, Pipeline
 
+from ensemble_pipeline.catalog.current import ProjectCatalog
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.options import Options, parse_options
-from ensemble_pipeline.project.datasets import FilesDataset, StageDataset
-from ensemble_pipeline.project.run import TRAINING_TABLES, Run, active, is_active
-
-# Parameters that only the catalog reads.
-_PATHS = ("train", "validation", "test", "score")
+from ensemble_pipeline.pipelines.stages import is_products, short_name
+from ensemble_pipeline.pipelines.wiring import product_pipelines
+from ensemble_pipeline.project.run import Manner, Run
+from ensemble_pipeline.project.telling import tell
 
 
-def _options(catalog: DataCatalog) -> Options:
-    if order := active().order:
-        return order.options
-    return parse_options(
-        {key: value for key, value in catalog.load("parameters").items() if key not in _PATHS}
-    )
-
-
-def _load_table(catalog: DataCatalog, name: str) -> Any:
-    run = active()
-    if run.order:
-        return run.order.tables.get(name, ())
-    dataset, training = catalog.get(name), catalog.get("train_table")
-    if not isinstance(dataset, FilesDataset):
-        if "spark" in type(dataset).__module__.lower():
-            _ = (
-                run.cluster.context
-            )  # The dataset then joins this session and starts none of its own.
-        return catalog.load(name)
-    # The sample's test rows are of no use beside the user's own training rows.
-    left_over = dataset.is_sample and not (
-        isinstance(training, FilesDataset) and training.is_sample
-    )
-    return () if left_over else dataset.load()
-
-
-def begin_run(pipeline_names: list[str], pipeline: Pipeline, catalog: DataCatalog) -> None:
-    """Fill in the active run, and put its sources in the catalog."""
-    run, options, inputs = active(), _options(catalog), pipeline.inputs()
-    earlier = [
-        dataset for name in sorted(inputs) if isinstance(dataset := catalog.get(name), StageDataset)
-    ]
-    tables = [
-        *(TRAINING_TABLES if earlier or inputs & set(TRAINING_TABLES) else ()),
-        *(inputs & {"scoring_table"}),
-    ]
-    names = [name for name in pipeline_names if name not in ("__default__", "train")]
-    run.model_is_due = "model" in pipeline.all_outputs()
-    run.whole = "train_table" in inputs and run.model_is_due
-    sources = run.begin(options, " ".join(names), lambda name: _load_table(catalog, name), tables)
-    for name, source in sources.items():
-        catalog[name] = MemoryDataset(source, copy_mode="assign")
-    catalog["params:recipe"] = options.recipe
-    for dataset in sorted(earlier, key=lambda dataset: list(run.stamps).index(dataset.stage)):
-        dataset.check()
-    if "model" in inputs and not catalog.exists("model"):
-        raise UserError(
-            f"{options.out} holds no model. Run `kedro run`, or its pipelines up to evaluation."
-        )
+def _unwrapped(error: BaseException) -> BaseException:
+    """Kedro wraps whatever a dataset raises, which would hide a mistake or a full disk."""
+    cause = error
+    while isinstance(cause, DatasetError) and cause.__cause__:
+        cause = cause.__cause__
+    if isinstance(cause, UserError | OSError):
+        return cause
+    return UserError(str(error)) if isinstance(error, DatasetError) else error
 
 
 class RunHooks:
-    """The project's own session opens the run. Under a plain KedroSession, these hooks do."""
+    """A pipeline without any of the product's nodes is left to Kedro."""
 
-    def __init__(self) -> None:
-        self._opened = ExitStack()
+    def __init__(self, manner: Manner | None = None) -> None:
+        self._manner = manner
+        self._run: Run | None = None
+        self._nodes: dict[str, tuple[float, ExitStack]] = {}
+        self._last_seen: dict[str, dict[str, Any]] = {}
+
+    @hook_impl
+    def after_catalog_created(self, catalog: Any) -> None:
+        if isinstance(catalog, ProjectCatalog):
+            pipelines = product_pipelines().values()
+            catalog.made = frozenset(name for own in pipelines for name in own.all_outputs())
 
     @hook_impl
     def before_pipeline_run(
-        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: DataCatalog
+        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: Any
     ) -> None:
-        self.on_pipeline_error(
-            KeyboardInterrupt()
-        )  # No hook was told if Ctrl-C ended the last run.
-        with ExitStack() as opening:
-            if not is_active():
-                opening.enter_context(Run(None, time.time()).entered())
-            begin_run(run_params["pipeline_names"] or [], pipeline, catalog)
-            self._opened = opening.pop_all()
+        self.on_pipeline_error(KeyboardInterrupt())  # No hook hears of a run that Ctrl-C ends.
+        if not any(map(is_products, pipeline.nodes)):
+            return
+        if isinstance(catalog, SharedMemoryDataCatalog):
+            raise UserError(
+                "ParallelRunner cannot share one Spark session among its processes. "
+                "Use ThreadRunner, or the default runner: Spark spreads the work either way."
+            )
+        names = [n for n in run_params["pipeline_names"] or () if n not in ("__default__", "train")]
+        self._run = Run(pipeline, catalog, self._manner or Manner())
+        try:
+            folder, only_missing = run_params["project_path"], run_params["only_missing_outputs"]
+            self._run.begin(Path(folder), " ".join(names), only_missing=only_missing)
+        except BaseException as error:
+            self.on_pipeline_error(error)
+            raise
+
+    def _end(self, error: BaseException | None) -> None:
+        for name in list(self._nodes):
+            self._nodes.pop(name)[1].close()
+        self._last_seen.clear()
+        run, self._run = self._run, None
+        if run and error:
+            run.exits.__exit__(type(error), error, error.__traceback__)
+        elif run:
+            run.exits.close()
 
     @hook_impl
     def after_pipeline_run(self) -> None:
-        self._opened.close()
+        self._end(None)
 
     @hook_impl
     def on_pipeline_error(self, error: BaseException) -> None:
-        self._opened.__exit__(type(error), error, error.__traceback__)
+        self._end(_unwrapped(error))
+
+    @contextmanager
+    def ending_on_error(self) -> Iterator[None]:
+        """End the run whatever stops it, and raise a dataset's error as what it is."""
+        try:
+            yield
+        except BaseException as error:
+            self.on_pipeline_error(error)
+            if (cause := _unwrapped(error)) is error:
+                raise
+            raise cause from None
 
     @hook_impl
-    def before_node_run(self) -> None:
-        self._node_started = time.time()
+    def on_node_error(self, error: BaseException) -> None:
+        self.halt(error)
+
+    def halt(self, reason: BaseException) -> None:
+        """Stop the tasks of all running nodes, for which ThreadRunner would otherwise wait."""
+        if self._run and hasattr(self._run, "engine"):
+            self._run.cluster.halt_soon(reason)
 
     @hook_impl
-    def after_node_run(self, node: Node) -> None:
-        active().seconds[node.name] = time.time() - self._node_started
+    def before_node_run(self, node: Node) -> None:
+        if not (run := self._run):
+            return
+        name, bar = short_name(node), ExitStack()
+        if is_products(node):
+            if "plan" in node.inputs:
+                run.disarm()
+            title, progress = name.replace("_", " ").capitalize(), run.engine.progress
+            follow = (lambda: progress.get(name)) if "fit" in node.tags else run.cluster.share_done
+            bar.enter_context(run.terminal.working(title, follow))
+        else:
+            run.cluster.wait_for_start()  # A user's node may ask for the Spark session.
+        self._nodes[node.name] = time.time(), bar
+
+    @hook_impl
+    def after_node_run(self, node: Node, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+        if self._run and node.outputs and is_products(node):
+            self._last_seen[node.name] = inputs | outputs
+        else:
+            self._finish(node)
+
+    def _finish(self, node: Node) -> None:
+        if self._run and node.name in self._nodes:
+            started, bar = self._nodes.pop(node.name)
+            bar.close()
+            self._run.seconds[short_name(node)] = time.time() - started
+
+    @hook_impl
+    def after_dataset_saved(self, dataset_name: str, node: Node) -> None:
+        if not (self._run and is_products(node)):
+            return
+        self._run.catalog.ledger.record(dataset_name, node)
+        if dataset_name == node.outputs[-1]:
+            self._finish(node)
+            tell(self._run, dataset_name, self._last_seen.pop(node.name))

@@ -1,94 +1,101 @@
-"""One run: its settings, locks, Spark, MLflow run and terminal, from its start to any end."""
+"""What surrounds a run's nodes, from its start to any end: locks, Spark, MLflow and cleaning up."""
 
+import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import cast
 
+from kedro.pipeline import Pipeline
+
+from ensemble_pipeline.catalog.current import ProjectCatalog
+from ensemble_pipeline.catalog.output import Claim, claim, drafts_in
+from ensemble_pipeline.catalog.published import OutputFolderDataset
+from ensemble_pipeline.catalog.work import EngineDataset
 from ensemble_pipeline.errors import UserError, redact, secrets_hidden
 from ensemble_pipeline.execution import storage
-from ensemble_pipeline.execution.cache import Work, fingerprint
 from ensemble_pipeline.execution.cluster import Cluster
-from ensemble_pipeline.execution.engine import Clock, Workbench
-from ensemble_pipeline.execution.session import configured_master, require_shared_work
-from ensemble_pipeline.options import Options
-from ensemble_pipeline.project.output import PRIVATE, Claim, check_output, claim
-from ensemble_pipeline.reading.frames import source_of_pandas, source_of_spark
-from ensemble_pipeline.reading.sources import Source, find_source
-from ensemble_pipeline.recipes.files import load_recipe
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.session import require_shared_work
+from ensemble_pipeline.parameters import Options
+from ensemble_pipeline.pipelines.wiring import product_pipelines
+from ensemble_pipeline.project.checks import check_run
 from ensemble_pipeline.report.terminal import Terminal
-from ensemble_pipeline.table.roles import peek
 from ensemble_pipeline.tracking.defaults import mlflow_defaults
 from ensemble_pipeline.tracking.tracker import Tracker
 
-TRAINING_TABLES = ("train_table", "validation_table", "test_table")
-_active: ContextVar["Run"] = ContextVar("run")
-
-
-def is_active() -> bool:
-    return _active.get(None) is not None
-
-
-def active() -> "Run":
-    if (run := _active.get(None)) is None:
-        raise UserError(
-            "this works only inside a run. Use `kedro run`, `ensemble` or a KedroSession."
-        )
-    return run
-
-
-@contextmanager
-def working(title: str) -> Iterator[Workbench]:
-    """Give a node what it works with, and show its progress."""
-    run = active()
-    with run.terminal.working(title, run.cluster.progress):
-        yield run.bench
+_LOGGED = Options.model_fields.keys() - {"predictions", "keep", "explain", "validation"}
 
 
 @dataclass(frozen=True)
-class Order:
-    """What `ensemble` or the estimator asks for, in place of Kedro's parameters and catalog entries."""
+class Manner:
+    """How a run shows itself, and what it leaves.
 
-    options: Options
-    tables: Mapping[str, Any]
+    `title` leads its name in MLflow. Unless its work is `lasting`, that goes once the run succeeds.
+    """
+
+    title: str = ""
     quiet: bool = False
-    started: float = field(default_factory=time.time)
+    lasting: bool = True
+    warnings: list[str] = field(default_factory=list)
 
 
 class Run:
-    """Entered around a Kedro run, and filled in by `begin` once the catalog is known."""
+    """One run of a pipeline that has nodes of the product's. Closing `exits` ends it."""
 
-    bench: Workbench
-    cluster: Cluster
+    engine: Engine
     tracker: Tracker
 
-    def __init__(self, order: Order | None, started: float) -> None:
-        self.order, self.started = order, started
-        self.terminal = Terminal(quiet=bool(order and order.quiet))
-        self.stamps: dict[str, str] = {}
+    def __init__(self, pipeline: Pipeline, catalog: ProjectCatalog, manner: Manner) -> None:
+        self.pipeline, self.catalog, self.manner = pipeline, catalog, manner
+        self.parameters = catalog.load("parameters")
+        self.out = cast(OutputFolderDataset, catalog["output_folder"]).path
+        self.terminal = Terminal(quiet=manner.quiet)
         self.seconds: dict[str, float] = {}
-        self.warnings: list[str] = []
-        self.name = ""
-        self.whole = self.model_is_due = False
+        self.exits = ExitStack()
+        self._name = "train"
         self._tracking_failure = ""
-        self._exits = ExitStack()
         self._watchdog: threading.Timer | None = None
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        token = _active.set(self)
-        try:
-            with secrets_hidden(), mlflow_defaults, self._exits:
-                yield
-        finally:
-            _active.reset(token)
+    @property
+    def cluster(self) -> Cluster:
+        return cast(Cluster, self.engine.runner)
+
+    def begin(self, folder: Path, pipeline_name: str, *, only_missing: bool) -> None:
+        """Without a tracking server, MLflow's store lies in `folder`."""
+        enter = self.exits.enter_context
+        enter(secrets_hidden())
+        enter(mlflow_defaults)
+        self._name = pipeline_name or "train"
+        out_claim = work_claim = enter(claim(self.out))
+        private = cast(EngineDataset, self.catalog["engine"]).folder
+        if private != out_claim.private:
+            work_claim = enter(claim(private.parent))
+        self.engine = self.catalog.load("engine")
+        require_shared_work(self.cluster.master, self.parameters["work"])
+        enter(self._tracked(folder, out_claim.identity))
+        enter(self._cleaned(work_claim))
+        check_run(self.pipeline, self.catalog, self.out, only_missing=only_missing)
+        if not only_missing and "engine" in self.pipeline.inputs():
+            self.cluster.start()
+        self._arm()
+        self._name = self._full_name(pipeline_name)
+        self.tracker.open(self._name)  # While Spark starts.
+        self.warn(*self.tracker.warnings)
+
+    def _full_name(self, pipeline_name: str) -> str:
+        """The UI shows some twenty characters, so what tells runs apart comes first."""
+        words = [self.manner.title or pipeline_name or "kedro", time.strftime("%H:%M:%S")]
+        words += [Path(self.parameters["recipe"]).stem, *self.parameters["only"]]
+        if (training := self.engine.sources.get("train_table")) and training.files:
+            words.append(training.name)
+        return redact(" ".join(words))
 
     def warn(self, *texts: str) -> None:
-        self.warnings += map(redact, texts)
+        self.manner.warnings.extend(map(redact, texts))
         self.terminal.warn(*texts)
 
     def _lose_tracking(self, error: Exception) -> None:
@@ -110,19 +117,19 @@ class Run:
     def _end_tracking(self, status: str, error: str) -> None:
         tags = {"error": redact(error)[:1000]} if error else {}
         seconds = {f"seconds.{node}": value for node, value in self.seconds.items()}
-        seconds["seconds"] = time.time() - self.started
-        settings = self.bench.options.model_dump(exclude={"predictions", "keep", "explain"})
-        self.tracker.end(status, settings, seconds, tags)
+        seconds["seconds"] = self.engine.budget.spent
+        options = {key: value for key, value in self.parameters.items() if key in _LOGGED}
+        self.tracker.end(status, options, seconds, tags)
 
     @contextmanager
-    def _tracked(self, place: str) -> Iterator[None]:
-        self.tracker = Tracker(place)
+    def _tracked(self, folder: Path, place: str) -> Iterator[None]:
+        self.tracker = Tracker(folder, place)
         try:
             yield
         except BaseException as error:
             with suppress(Exception):  # The run's own error is the one to show.
                 if isinstance(error, Exception) and not self.tracker.tried:
-                    self.tracker.open(self.name)
+                    self.tracker.open(self._name)
                 if self.tracker.run_id:
                     killed = isinstance(error, KeyboardInterrupt)
                     self._end_tracking("KILLED" if killed else "FAILED", str(error))
@@ -136,114 +143,42 @@ class Run:
     @contextmanager
     def _cleaned(self, claimed: Claim) -> Iterator[None]:
         """Finished work is kept after a crash or an interruption, for the next run to pick up."""
-        work, resumed = self.bench.work, claimed.keep
+        cache, resumed = self.engine.cache, claimed.keep
         claimed.keep = True
+        shutil.rmtree(drafts_in(self.out), ignore_errors=True)
         try:
             yield
         except BaseException as error:
             self.cluster.halt(error)
             if not isinstance(error, KeyboardInterrupt):
                 self.cluster.wait_for_start()
-            has_fits = resumed or any(name.startswith("fit-") for name in work.used)
-            if self.order and isinstance(error, UserError) and not has_fits:
+            has_fits = resumed or any(name.startswith("fit-") for name in cache.used)
+            if isinstance(error, UserError) and not (self.manner.lasting or has_fits):
                 with suppress(OSError, UserError):
                     self._discard_work(claimed)
             raise
         finally:
             self.disarm()
+            shutil.rmtree(drafts_in(self.out), ignore_errors=True)
             with suppress(OSError, UserError):
-                storage.remove(f"{work.root}/scratch")
+                storage.remove(cache.scratch)
         self.cluster.wait_for_start()
-        if self.order:
+        if not self.manner.lasting:
             self._discard_work(claimed)
-        elif self.whole:
-            work.forget_unused()
+        elif self.catalog.ledger.has_remade(product_pipelines()["train"].all_outputs()):
+            cache.forget_unused()
 
     def _discard_work(self, claimed: Claim) -> None:
-        if self.bench.work.root != str(claimed.private):
-            storage.remove(self.bench.work.root)
+        if self.engine.cache.root != str(claimed.private):
+            storage.remove(self.engine.cache.root)
         claimed.keep = False
 
-    def _claim_work(self, work: str | None, out: Claim) -> tuple[str, Claim]:
-        """The folder for work files, which no other run uses, and the claim that makes it so."""
-        parent = storage.absolute(work or str(out.private.parent))
-        if parent == str(out.private.parent):
-            return str(out.private), out
-        if self.order or not storage.is_local(parent):
-            return f"{parent}/{PRIVATE}-{out.identity}", out
-        # Kedro's stages outlast the run, and serve any output folder.
-        claimed = self._exits.enter_context(claim(Path(parent)))
-        return str(claimed.private), claimed
-
-    def begin(
-        self, options: Options, name: str, load_table: Callable[[str], Any], tables: list[str]
-    ) -> dict[str, Source]:
-        if "://" in options.out:
-            raise UserError(f"--out {options.out} is a URL. Name a folder on this machine.")
-        self.name = name or "train"
-        self.cluster = Cluster(options.master or configured_master())
-        require_shared_work(self.cluster.master, options.work)
-        out = Path(options.out).expanduser().resolve()
-        out_claim = self._exits.enter_context(claim(Path(options.out).expanduser()))
-        root, work_claim = self._claim_work(options.work, out_claim)
-        clock = Clock(options.time_limit, self.started)
-        self.bench = Workbench(options, Work(root), self.cluster, clock)
-        self._exits.enter_context(self._tracked(out_claim.identity))
-        self._exits.enter_context(self._cleaned(work_claim))
-        recipe = load_recipe(options.recipe)
-        recipe.only(options.only)
-        sources = {table: self._source(table, load_table) for table in tables}
-        check_output(out, sources.values())
-        if "train_table" in sources:
-            training = sources["train_table"]
-            if not training.files:
-                raise UserError("train_table names no data.")
-            peek(training, options, recipe.roles)
-            self._name_run(training, name)
-            data = [sources[table].fingerprint for table in TRAINING_TABLES]
-            self._stamp(options, data, recipe.roles, recipe)
-        self.cluster.start()
-        self._arm()
-        self.tracker.open(self.name)  # While Spark starts.
-        self.warn(*self.tracker.warnings)
-        return sources
-
-    def _name_run(self, training: Source, pipeline: str) -> None:
-        options = self.bench.options
-        recipe = Path(options.recipe).stem + "".join(f" {name}" for name in options.only)
-        # The UI shows some twenty characters, so what tells runs apart comes first.
-        first = Path(options.out).name if self.order else pipeline or "kedro"
-        self.name = redact(" ".join((first, time.strftime("%H:%M:%S"), recipe, training.name)))
-
-    def _stamp(self, options: Options, data: list[str], roles: object, recipe: object) -> None:
-        stamp = self.stamps["ingestion"] = fingerprint(
-            self.bench.work.code, data, options.of_ingestion(), roles
-        )
-        stamp = self.stamps["features"] = fingerprint(
-            stamp, recipe, options.only, options.seed, options.time_limit
-        )
-        self.stamps |= dict.fromkeys(
-            ("training", "ensembling", "evaluation"), fingerprint(stamp, options.metric)
-        )
-
-    def _source(self, name: str, load_table: Callable[[str], Any]) -> Source:
-        table, scratch = load_table(name), f"{self.bench.work.root}/scratch"
-        if isinstance(table, list | tuple):
-            return find_source(table, scratch)
-        if hasattr(table, "mapInArrow"):
-            return source_of_spark(table, self.cluster, scratch, name)
-        if hasattr(table, "iloc"):
-            return source_of_pandas(table, scratch, name)
-        raise UserError(
-            f"{name} gave a {type(table).__name__}. Use files, or a pandas or Spark dataset."
-        )
-
     def _arm(self) -> None:
-        """Reading cannot be hurried. If it alone passes the limit, the run stops there."""
-        clock = self.bench.clock
-        if clock.limit:
+        """What comes before the fits cannot be hurried. If it alone passes the limit, the run stops."""
+        budget = self.engine.budget
+        if budget.limit and "plan" in self.pipeline.all_outputs():
             self._watchdog = threading.Timer(
-                clock.left, lambda: self.cluster.halt(clock.too_short())
+                budget.left, lambda: self.cluster.halt(budget.too_short())
             )
             self._watchdog.daemon = True
             self._watchdog.start()

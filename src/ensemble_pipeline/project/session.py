@@ -1,42 +1,27 @@
 """The session of `kedro run`."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
-import click
-import psutil
+from kedro.framework.project import settings
 from kedro.framework.session import KedroSession
-from kedro.io import DatasetError
 
-from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.errors import secrets_hidden
+from ensemble_pipeline.project.config import from_the_command_line
 from ensemble_pipeline.project.exits import short_errors
+from ensemble_pipeline.project.hooks import RunHooks
 from ensemble_pipeline.project.quiet import quiet
-from ensemble_pipeline.project.run import Run
-
-
-@contextmanager
-def _without_wrapping() -> Iterator[None]:
-    """Kedro wraps whatever a dataset raises, which would hide a mistake or a full disk."""
-    try:
-        yield
-    except DatasetError as error:
-        if isinstance(error.__cause__, UserError | OSError):
-            raise error.__cause__ from None
-        raise UserError(str(error)) from error
 
 
 class EnsembleSession(KedroSession):
-    """Kedro's error hook misses Ctrl-C, so the whole run is wrapped here instead."""
+    """Gives a mistake a short message, and ends the run on Ctrl-C, which Kedro's hooks miss."""
 
     def run(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        from_kedro_run = click.get_current_context(silent=True) is not None
-        started = psutil.Process().create_time() if from_kedro_run else time.time()
+        hooks = next((own for own in settings.HOOKS if isinstance(own, RunHooks)), RunHooks())
         with (
-            short_errors() if from_kedro_run else nullcontext(),
+            short_errors(hooks.halt) if from_the_command_line() else nullcontext(),
+            secrets_hidden(),
             quiet,
-            Run(None, started).entered(),
-            _without_wrapping(),
+            hooks.ending_on_error(),
         ):
             return super().run(*args, **kwargs)

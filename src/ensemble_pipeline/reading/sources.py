@@ -30,14 +30,14 @@ class File:
     """One file of a table.
 
     `name` is safe to show. `partitions` come from folders such as `dt=2024-01-01`. A file that the
-    run wrote for itself cannot change, and needs no `stamp`.
+    run wrote for itself cannot change, and needs no `stamp`. Files of equal contents are equal.
     """
 
-    url: str
-    name: str
+    url: str = field(compare=False)
+    name: str = field(compare=False)
     fingerprint: str
     partitions: dict[str, str] = field(default_factory=dict)
-    stamp: Stamp | None = None
+    stamp: Stamp | None = field(default=None, compare=False)
 
     @property
     def size(self) -> int | None:

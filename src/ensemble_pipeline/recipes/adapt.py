@@ -3,8 +3,8 @@
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import seconds_per_fit
+from ensemble_pipeline.recipes.validation import OVERHEAD
 from ensemble_pipeline.structures.language import Structure
-from ensemble_pipeline.validation.schemes import Validation
 
 _TREE_RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 _TREE_SHARE = 0.15
@@ -12,22 +12,6 @@ _FEWEST_FOR_SUBSETS = 30
 _MANY_VALUES = 100
 _LARGE_DECAY = 0.02
 _CORES = 2
-_OVERHEAD = 15
-
-
-def validation_within(recipe: Recipe, cells: int, time_limit: float | None) -> Validation:
-    """Under a tight limit, a few folds that are fitted well beat many that are cut short."""
-    if not (recipe.adapt and time_limit) or "folds" in recipe.validation.model_fields_set:
-        return recipe.validation
-    seconds_per_million = (time_limit - _OVERHEAD) / (1 + cells / 1e6)
-    folds = (
-        recipe.validation.folds
-        if seconds_per_million > 7
-        else 4
-        if seconds_per_million > 3.5
-        else 2
-    )
-    return recipe.validation.model_copy(update={"folds": folds})
 
 
 def _for_a_large_table(model: SubModel, feature_set: FeatureSet) -> SubModel:
@@ -54,7 +38,7 @@ def adapt(
     """`segment` is a column within whose values the slopes were found to differ."""
     # The cores are a constant, so that the model does not depend on the machine.
     core_seconds = _CORES * (
-        time_limit - _OVERHEAD if time_limit else 20 + rows * len(feature_set.features) / 1e5
+        time_limit - OVERHEAD if time_limit else 20 + rows * len(feature_set.features) / 1e5
     )
     models = {}
     for name, model in recipe.models.items():
@@ -80,5 +64,5 @@ def adapt(
         structure = str(Structure("by", column=segment))
         split = SubModel.model_validate({"learner": "logistic", "structure": structure})
         models.setdefault("logistic_by_segment", split)
-    validation = validation_within(recipe, rows * len(feature_set.features), time_limit)
+    validation = recipe.validation_request.within(rows * len(feature_set.features), time_limit)
     return recipe.model_copy(update={"models": models, "validation": validation})

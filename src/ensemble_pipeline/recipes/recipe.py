@@ -9,9 +9,9 @@ from ensemble_pipeline.features.encoding import Encoding
 from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.features.subsets import Generated, Subset
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.recipes.validation import Validation, ValidationRequest
 from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.structures.language import parse
-from ensemble_pipeline.validation.schemes import Validation
 
 ENSEMBLE = "ensemble"
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,63}$")]
@@ -87,7 +87,7 @@ class SubModel(Settings):
 
 
 @stored_as("Roles")
-class Roles(Settings):
+class DefaultRoles(Settings):
     """Roles that apply where the table has such a column and the user names no other."""
 
     id: str | None = None
@@ -99,7 +99,7 @@ class Roles(Settings):
 class Recipe(Settings):
     """With `adapt`, the sub-models are first fitted to the table's size and to the time limit."""
 
-    roles: Roles = Roles()
+    roles: DefaultRoles = DefaultRoles()
     validation: Validation = Validation()
     transforms: dict[str, dict[str, Any] | None] = Field({}, validate_default=True)
     subsets: dict[Name, Generated | Subset] = {}
@@ -133,10 +133,9 @@ class Recipe(Settings):
         return self
 
     @property
-    def active_transforms(self) -> dict[str, dict[str, Any]]:
-        return {
-            name: settings for name, settings in self.transforms.items() if settings is not None
-        }
+    def validation_request(self) -> ValidationRequest:
+        adapt_folds = self.adapt and "folds" not in self.validation.model_fields_set
+        return ValidationRequest(**self.validation.model_dump(), adapt_folds=adapt_folds)
 
     def only(self, names: tuple[str, ...]) -> "Recipe":
         for name in names:

@@ -33,7 +33,7 @@ def render_report(results: Results) -> str:
     return template.render(
         results=results,
         table=results.summary,
-        schema=results.summary.schema,
+        schema=results.schema,
         side="test" if results.test.tallies else "validation",
         headline=tallies[ENSEMBLE],
         best=results.leaderboard[1],

@@ -1,41 +1,52 @@
-"""leaderboard.csv and out_of_fold.parquet."""
+"""The selected features, the leaderboard and the out-of-fold predictions, as frames."""
 
-import csv
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pandas as pd
 
 from ensemble_pipeline.arrays import sigmoid
-from ensemble_pipeline.evaluation.results import Results
+from ensemble_pipeline.evaluation.results import Figures
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.features.subsets import Ranking, Subset
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
+from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.ensembling import OutOfFold
 
 
-def write_leaderboard(results: Results, path: Path) -> None:
+def selection_frame(
+    feature_set: FeatureSet, subsets: Mapping[str, Subset], rankings: Sequence[Ranking]
+) -> pd.DataFrame:
+    """A row for each feature of each subset in each fold, and whether KBest and RFE kept it."""
+    rows = []
+    for name, subset in subsets.items():
+        for fold, ranking in enumerate(rankings):
+            kbest, rfe = map(set, ranking.best(subset))
+            for j in ranking.select(subset):
+                rows.append((name, fold, feature_set.features[j].name, j in kbest, j in rfe))
+    return pd.DataFrame(rows, columns=["subset", "fold", "feature", "kbest", "rfe"])
+
+
+def leaderboard_frame(figures: Figures) -> pd.DataFrame:
     """Only names that a recipe has checked go in, so no cell can start a spreadsheet's formula."""
     rows = [
         {key: value for key, value in vars(entry).items() if key != "figures"} | entry.figures
-        for entry in results.leaderboard
+        for entry in figures.leaderboard
     ]
-    names = [key for key in dict.fromkeys(key for row in rows for key in row) if key != "status"]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, [*names, "status"], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+    frame = pd.DataFrame(rows)
+    return frame[[*frame.columns.drop("status"), "status"]]
 
 
-def write_out_of_fold(results: Results, held_out: OutOfFold, path: Path) -> None:
-    columns = {
-        "row": pa.array(held_out.number.astype("int64")),
-        "fold": pa.array(held_out.fold.astype("int32")),
-        "label": pa.array(held_out.label.astype("int8")),
-        ENSEMBLE: pa.array(sigmoid(results.combination.held_out)),
+def out_of_fold_frame(held_out: OutOfFold, combination: Combination) -> pd.DataFrame:
+    columns: dict[str, Any] = {
+        "row": held_out.number.astype("int64"),
+        "fold": held_out.fold.astype("int32"),
+        "label": held_out.label.astype("int8"),
+        ENSEMBLE: sigmoid(combination.held_out),
     }
-    models = zip(held_out.names, map(pa.array, sigmoid(held_out.logits)), strict=True)
-    typed = ((name, pa.array(cells, pa.string())) for name, cells in held_out.typed.items())
-    for name, cells in (*models, *typed):
+    models = zip(held_out.names, sigmoid(held_out.logits), strict=True)
+    for name, cells in (*models, *held_out.typed.items()):
         while name in columns:
             name += "_"
         columns[name] = cells
-    pq.write_table(pa.table(columns), path)
+    return pd.DataFrame(columns)

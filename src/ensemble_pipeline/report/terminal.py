@@ -4,7 +4,7 @@ import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich import box, progress
 from rich.console import Console
@@ -17,6 +17,7 @@ from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.model.drift import Shift
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
+from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.table.ingestion import TableSummary
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -31,6 +32,15 @@ class Terminal:
         self.console = Console(markup=False, emoji=False, highlight=False, quiet=quiet)
         if not self.console.is_terminal:
             self.console.width = 200
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description:<28}"),
+            progress.BarColumn(),
+            progress.TimeElapsedColumn(),
+            console=self.console,
+            transient=True,
+            refresh_per_second=4,
+        )
+        self._bars_lock = threading.Lock()
 
     def say(self, text: str, style: str | None = None) -> None:
         self.console.print(_CONTROL.sub("?", redact(text)), style=style, soft_wrap=True)
@@ -40,39 +50,36 @@ class Terminal:
             self.say(f"Warning: {text}", "yellow")
 
     @contextmanager
-    def working(
-        self, title: str, count: Callable[[], tuple[int, int]] | None = None
-    ) -> Iterator[Callable[[float], None]]:
-        """A bar that is either advanced by shares of the whole, or follows `count`."""
+    def working(self, title: str, share_done: Callable[[], float | None]) -> Iterator[None]:
+        """Show a bar that follows `share_done`. Several may be shown at once."""
         if not self.console.is_terminal:
-            yield lambda _: None
+            yield
             return
-        columns = (
-            progress.TextColumn(f"{title:<28}"),
-            progress.BarColumn(),
-            progress.TimeElapsedColumn(),
-        )
-        with progress.Progress(
-            *columns, console=self.console, transient=True, refresh_per_second=4
-        ) as bars:
-            bar, finished = bars.add_task(title, total=None if count else 1), threading.Event()
+        with self._bars_lock:
+            bar, finished = self._bars.add_task(title, total=None), threading.Event()
+            self._bars.start()
 
-            def follow() -> None:
-                while count and not finished.wait(0.5):
-                    done, total = count()
-                    if total > 2:
-                        bars.update(bar, completed=done, total=total)
+        def follow() -> None:
+            with suppress(KeyError):  # The bar may go just as it is updated.
+                while not finished.wait(0.5):
+                    if (share := share_done()) is not None:
+                        self._bars.update(bar, completed=share, total=1)
 
-            threading.Thread(target=follow, daemon=True).start()
-            try:
-                yield lambda share: bars.advance(bar, share)
-            finally:
-                finished.set()
+        threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            finished.set()
+            with self._bars_lock:
+                self._bars.remove_task(bar)
+                if not self._bars.tasks:
+                    self._bars.stop()
 
-    def understood(self, table: TableSummary) -> None:
-        schema, label = table.schema, table.schema.label
+    def understood(self, schema: Schema, table: TableSummary) -> None:
+        label = schema.label
+        kind = "simulated rows" if table.simulated else "rows"
         share = table.positives / (table.positives + table.negatives)
-        self.say(f"Read {table.rows:,} {'simulated ' * table.simulated}rows from {table.name}.")
+        self.say(f"Read {table.rows:,} {kind} from {table.name}.")
         self.say(
             f"Positive class: {label.column} = {quote(label.positive)} ({label.reason}), {share:.1%} of rows."
         )
@@ -121,7 +128,7 @@ class Terminal:
             ),
         )
         self.say(f"Combined by {results.combination.method}. Validation: {results.validation}.")
-        self._weighted(results.summary.schema.weight)
+        self._weighted(results.schema.weight)
         cut_short = defaultdict(list)
         for entry in results.leaderboard:
             if ";" in entry.status or not entry.figures:
@@ -155,13 +162,11 @@ class Terminal:
     def shifts(self, shifts: Iterable[Shift]) -> None:
         self.warn(*(f"drift: {quote(shift.column)} {shift.description}." for shift in shifts))
 
-    def predicted(self, predicted: Predicted, model: Ensemble) -> None:
+    def predicted(self, predicted: Predicted, model: Ensemble, place: str) -> None:
         self._notes(predicted.notes)
         self.shifts(predicted.shifts)
         outcome = f"{model.schema.label.column} = {quote(model.classes[1])}"
-        self.say(
-            f"Wrote the probability of {outcome} for {predicted.rows:,} rows to {predicted.path}"
-        )
+        self.say(f"Wrote the probability of {outcome} for {predicted.rows:,} rows to {place}")
 
     def tracked(self, run_id: str, store: str, link: str) -> None:
         self.say(f"MLflow:  run {run_id} in {store}")

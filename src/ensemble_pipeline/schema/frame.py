@@ -10,6 +10,7 @@ from ensemble_pipeline.arrays import Floats, Integers, Keys, Mask
 from ensemble_pipeline.stored import stored_as
 
 
+@stored_as("Items")
 @dataclass(frozen=True, eq=False)
 class Items:
     """The keys in a column of lists, each with the row that it came from."""

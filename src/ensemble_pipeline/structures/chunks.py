@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from ensemble_pipeline.stored import Settings
 from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.structures.language import Structure
 from ensemble_pipeline.structures.terms import Condition, Selector, Term
-from ensemble_pipeline.validation.schemes import Scheme
+
+if TYPE_CHECKING:
+    from ensemble_pipeline.validation.schemes import Scheme
 
 _FEWEST_OF_A_CLASS = 2
 # Of a chunk's time, the share for finding where to stop. The rest is for the fit on all its rows.
@@ -53,7 +55,7 @@ class ChunkFitter:
     job: Job
     batch: Batch
     rows: Rows
-    scheme: Scheme
+    scheme: "Scheme"
     axes: Mapping[str, Axis]
     positions: Mapping[str, Integers]
     pooling: bool

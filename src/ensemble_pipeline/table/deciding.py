@@ -94,7 +94,7 @@ def _contents_of_all_rows(
 
 
 def decide_schema(
-    runner: Runner, table: Table, roles: ColumnRoles, label: Label, rows: int
+    runner: Runner, _: str, table: Table, roles: ColumnRoles, label: Label, rows: int
 ) -> tuple[Schema, tuple[str, ...]]:
     """The schema, and what the user should be told of its columns. `rows` have a label."""
     job = _Job(replace(table, labels={}), roles, label, rows)

@@ -6,12 +6,11 @@ from functools import partial
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError, located, quote
-from ensemble_pipeline.execution.cache import fingerprint
-from ensemble_pipeline.execution.engine import Workbench
-from ensemble_pipeline.options import Options
-from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.fingerprints import fingerprint
+from ensemble_pipeline.execution.runner import Runner
+from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.recipes.recipe import Roles
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.labels import decide_label
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
@@ -19,15 +18,16 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.deciding import decide_schema
 from ensemble_pipeline.table.ingest import Ingestion, group_files, ingest_files, join_files
 from ensemble_pipeline.table.parts import Table
-from ensemble_pipeline.table.roles import find_roles, peek
+from ensemble_pipeline.table.roles import Roles, find_roles, peek
+
+_MOST_THREADS = 4
 
 
-@stored_as("Understanding")
+@stored_as("TableSummary")
 @dataclass(frozen=True)
 class TableSummary:
-    """The schema, and what a user should be told about the table."""
+    """What a user should be told about the training table."""
 
-    schema: Schema
     name: str
     fingerprint: str
     rows: int
@@ -40,30 +40,36 @@ class TableSummary:
         return "simulated" in self.name
 
 
-def _ingest(
-    bench: Workbench, source: Source, request: Request, names: tuple[str, ...], as_typed: set[str]
+def _table(
+    runner: Runner,
+    folder: str,
+    source: Source,
+    request: Request,
+    names: tuple[str, ...],
+    as_typed: set[str],
 ) -> Table:
+    groups = group_files(source.files)
+    threads = min(_MOST_THREADS, max(1, runner.workers // len(groups)))
+    job = Ingestion(request, names, frozenset(as_typed), folder, threads)
+    ingested = runner.map(partial(ingest_files, job), groups)
     key = fingerprint(source.fingerprint, request, names, sorted(as_typed))
-
-    def compute(folder: str) -> Table:
-        groups = group_files(source.files)
-        threads = min(4, max(1, bench.runner.workers // len(groups)))
-        job = Ingestion(request, names, frozenset(as_typed), folder, threads)
-        ingested = bench.runner.map(partial(ingest_files, job), groups)
-        return join_files([file for group in ingested for file in group], key, source.name)
-
-    return replace(bench.work.once("table", key, compute), name=source.name)
+    return join_files([file for group in ingested for file in group], key, source.name)
 
 
-def ingest_training(bench: Workbench, source: Source, defaults: Roles) -> Table:
-    roles = peek(source, bench.options, defaults)
+def _ingest(
+    engine: Engine, source: Source, request: Request, names: tuple[str, ...], as_typed: set[str]
+) -> Table:
+    """The same rows may have been read before under another name."""
+    return replace(engine.cached(_table, source, request, names, as_typed), name=source.name)
+
+
+def ingest_training(engine: Engine, source: Source, reading: Reading, given: Roles) -> Table:
+    roles = peek(source, reading, given)
     as_typed = {
         *roles.categorical,
         *(roles.columns[role] for role in ("label", "id", "group") if role in roles.columns),
     }
-    table = _ingest(
-        bench, source, Request(bench.options.reading, roles.columns["label"]), roles.names, as_typed
-    )
+    table = _ingest(engine, source, Request(reading, roles.columns["label"]), roles.names, as_typed)
     if len(table) < limits.FEWEST_ROWS:
         raise UserError(
             f"{source.name} has {len(table)} rows. Training needs at least {limits.FEWEST_ROWS}."
@@ -71,23 +77,29 @@ def ingest_training(bench: Workbench, source: Source, defaults: Roles) -> Table:
     return table
 
 
-def request_by_schema(options: Options, schema: Schema, *, scoring: bool) -> Request:
+def request_by_schema(reading: Reading, schema: Schema, *, scoring: bool) -> Request:
     label, used = schema.label.column, schema.used_names
     unused = tuple(column.name for column in schema.columns if column.left_out)
-    return Request(options.reading, label, used, schema.headerless, scoring, unused)
+    return Request(reading, label, used, schema.headerless, scoring, unused)
 
 
 def ingest_by_schema(
-    bench: Workbench, source: Source, schema: Schema, *, labelled: bool, keep: tuple[str, ...] = ()
+    engine: Engine,
+    source: Source,
+    reading: Reading,
+    schema: Schema,
+    *,
+    labelled: bool,
+    keep: tuple[str, ...] = (),
 ) -> Table:
     """Read validation, test or scoring rows, and check that they have what the model needs."""
     if not source.files:
         return Table()
-    request = request_by_schema(bench.options, schema, scoring=not labelled)
+    request = request_by_schema(reading, schema, scoring=not labelled)
     as_typed = {schema.label.column, *keep, *filter(None, (schema.id, schema.group))}
     as_typed |= {column.name for column in schema.columns if column.kind == "category"}
     as_typed |= {column.name for column in schema.used if column.also_category}
-    table = _ingest(bench, source, request, schema.names, as_typed)
+    table = _ingest(engine, source, request, schema.names, as_typed)
     with located(source.name):
         filled = {name for name, stats in table.stats.items() if stats.filled}
         refuse_lookalikes(schema.used_names, schema.names, table.stats, filled.__contains__)
@@ -101,20 +113,17 @@ def ingest_by_schema(
     return table
 
 
-def understand(bench: Workbench, table: Table, defaults: Roles) -> TableSummary:
+def decide_types(engine: Engine, table: Table, given: Roles) -> tuple[Schema, TableSummary]:
     with located(table.name):
-        roles = find_roles(tuple(table.stats), bench.options, defaults, complete=True)
+        roles = find_roles(tuple(table.stats), given, complete=True)
         counts = Counter(table.labels)
-        label = decide_label(roles.columns["label"], counts, bench.options.positive)
+        label = decide_label(roles.columns["label"], counts, given.positive)
         negatives, positives = label.tally(counts)
-        schema, column_notes = bench.work.once(
-            "schema",
-            (table.key, roles, label),
-            lambda _: decide_schema(bench.runner, table, roles, label, negatives + positives),
+        schema, on_columns = engine.cached(
+            decide_schema, table, roles, label, negatives + positives
         )
-    notes = [*table.notes, *roles.notes, *column_notes]
+    notes = [*table.notes, *roles.notes, *on_columns]
     if unlabelled := len(table) - negatives - positives:
         notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
-    return TableSummary(
-        schema, table.name, table.key, len(table), negatives, positives, tuple(notes)
-    )
+    summary = TableSummary(table.name, table.key, len(table), negatives, positives, tuple(notes))
+    return schema, summary

@@ -60,22 +60,31 @@ def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
     return join_rows(parts)
 
 
-@stored_as("Examples")
+@stored_as("LabelledParts")
 @dataclass(frozen=True)
-class LabelledTable:
-    """A table, and how its rows become features.
+class LabelledParts:
+    """The parts with the `training_rows`, followed by any validation rows that the user gave.
 
-    `table` has the `training_rows` first, then any validation rows that the user gave. `ordered`
-    says that its features differ from block to block. With `copies`, equal rows are read as a group.
+    `ordered` says that the features differ from block to block. With `copies`, equal rows are read
+    as a group. `key` is the fingerprint of the rows and their features.
     """
 
     key: str
     table: Table
     training_rows: int
+    mean_weight: float
+    ordered: bool
+    copies: Copies | None
+
+    def read_as(self, feature_set: FeatureSet) -> "LabelledTable":
+        return LabelledTable(**vars(self), feature_set=feature_set)
+
+
+@dataclass(frozen=True)
+class LabelledTable(LabelledParts):
+    """Reads labelled parts as rows of features."""
+
     feature_set: FeatureSet
-    mean_weight: float = 1
-    ordered: bool = False
-    copies: Copies | None = None
 
     def _rows(self, sheets: Iterable[Sheet]) -> Rows:
         rows = labelled_rows(self.feature_set, sheets)

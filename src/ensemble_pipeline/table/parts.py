@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,8 @@ SAMPLED_BLOCKS = 32
 @stored_as("Part")
 @dataclass(frozen=True)
 class Part:
+    """A Parquet file with some rows of the user's `file`."""
+
     url: str
     rows: int
     file: str
@@ -52,28 +55,39 @@ class Part:
         )
 
 
-def write_part(folder: str, sheet: Sheet, file: str) -> Part:
+def write_parquet(url: str, table: pa.Table, **options: Any) -> None:
     buffer = pa.BufferOutputStream()
-    pq.write_table(
+    pq.write_table(table, buffer, **options)
+    storage.write_bytes(url, memoryview(buffer.getvalue()))
+
+
+def read_parquet(url: str) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(storage.read_bytes(url))).read()
+
+
+def write_part(folder: str, sheet: Sheet, file: str) -> Part:
+    write_parquet(
+        url := attempt(folder, ".parquet"),
         pa.table(sheet.columns),
-        buffer,
         compression="lz4",
         use_dictionary=False,
         write_statistics=False,
         write_batch_size=len(sheet),
         max_rows_per_page=len(sheet),
     )
-    storage.write_bytes(url := attempt(folder, ".parquet"), memoryview(buffer.getvalue()))
     return Part(url, len(sheet), file, sheet.spellings)
 
 
 @stored_as("Table")
 @dataclass(frozen=True)
 class Table:
-    """`key` is the fingerprint of the data and of how it was read."""
+    """The parts of a table, and what reading them showed.
+
+    `key` is the fingerprint of the data and of how it was read.
+    """
 
     key: str = ""
-    name: str = ""
+    name: str = field(default="", compare=False)
     parts: tuple[Part, ...] = ()
     stats: dict[str, ColumnStats] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)

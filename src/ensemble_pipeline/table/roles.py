@@ -3,14 +3,29 @@
 from dataclasses import dataclass
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
-from ensemble_pipeline.options import Options
 from ensemble_pipeline.reading.reader import open_file
-from ensemble_pipeline.reading.request import Request
+from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.recipes.recipe import Roles
+from ensemble_pipeline.recipes.recipe import DefaultRoles
 from ensemble_pipeline.schema.names import LIST_MARK, find_column, require_column
+from ensemble_pipeline.stored import Settings
 
 _NO_HEADER = " If the file has no header, its columns are c1, c2 and so on."
+
+
+class Roles(Settings):
+    """The columns that the user named for each role, and the recipe's `defaults`."""
+
+    label: str = ""
+    positive: str | None = None
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    number: tuple[str, ...] = ()
+    defaults: DefaultRoles = DefaultRoles()
 
 
 @dataclass(frozen=True)
@@ -30,9 +45,7 @@ def _with_fields(name: str, names: tuple[str, ...]) -> list[str]:
     return [column for column in names if column.startswith((name + ".", name + LIST_MARK))]
 
 
-def find_roles(
-    names: tuple[str, ...], options: Options, defaults: Roles, *, complete: bool
-) -> ColumnRoles:
+def find_roles(names: tuple[str, ...], given: Roles, *, complete: bool) -> ColumnRoles:
     """Unless the names are `complete`, a column other than the label may yet turn up."""
 
     def find(name: str, role: str) -> list[str]:
@@ -42,9 +55,10 @@ def find_roles(
 
     roles, notes = dict[str, str](), []
     for role in ("label", "id", "group", "time", "weight"):
-        if (name := getattr(options, role)) is not None:
-            roles |= dict.fromkeys([role], found[0]) if (found := find(name, role)) else {}
-        elif default := getattr(defaults, role, None):
+        if (name := getattr(given, role)) is not None:
+            if found := find(name, role):
+                roles[role] = found[0]
+        elif default := getattr(given.defaults, role, None):
             if column := find_column(default, names):
                 roles[role] = column
             elif role == "group":
@@ -53,33 +67,33 @@ def find_roles(
                     "fall on both sides of a split, which makes validation optimistic. "
                     "Pass --group if you can."
                 )
-    drop = [
-        c
-        for n in options.drop
-        for c in (n not in names and _with_fields(n, names)) or find(n, "drop")
-    ]
-    categorical = [column for name in options.categorical for column in find(name, "categorical")]
-    number = [column for name in options.number for column in find(name, "number")]
+    drop = []
+    for name in given.drop:
+        fields = [] if name in names else _with_fields(name, names)
+        drop += fields or find(name, "drop")
+    categorical = [column for name in given.categorical for column in find(name, "categorical")]
+    number = [column for name in given.number for column in find(name, "number")]
     if both := set(number) & set(categorical):
         raise UserError(
             f"--number and --categorical both name {listing(sorted(both))}. Choose one."
         )
-    categorical += filter(None, (find_column(name, names) for name in defaults.categorical))
+    categorical += filter(None, (find_column(name, names) for name in given.defaults.categorical))
     for role, column in roles.items():
         if role != "label" and column == roles["label"]:
             raise UserError(f"--{role} and --label both name {quote(column)}. Name another column.")
     return ColumnRoles(names, roles, tuple(drop), tuple(categorical), tuple(number), tuple(notes))
 
 
-def peek(source: Source, options: Options, defaults: Roles) -> ColumnRoles:
-    if not options.label:
+def peek(source: Source, reading: Reading, given: Roles) -> ColumnRoles:
+    if not source.files:
+        raise UserError("train_table names no data.")
+    if not given.label:
         raise UserError("no label is named. Pass --label, or set the parameter `label`.")
     file = source.files[0]
-    opened = open_file(file, Request(options.reading, options.label))
+    opened = open_file(file, Request(reading, given.label))
     complete = len(source.files) == 1 and not opened.nested
+    numeric_header = any(name[:1].isdigit() for name in opened.names)
     with located(file.name):
-        if find_column(options.label, opened.names) is None and any(
-            n[:1].isdigit() for n in opened.names
-        ):
-            raise UserError(f"--label: there is no column {quote(options.label)}.{_NO_HEADER}")
-        return find_roles(tuple(opened.names), options, defaults, complete=complete)
+        if numeric_header and find_column(given.label, opened.names) is None:
+            raise UserError(f"--label: there is no column {quote(given.label)}.{_NO_HEADER}")
+        return find_roles(tuple(opened.names), given, complete=complete)

@@ -1,6 +1,6 @@
 """What of a run's results goes to MLflow."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 from ensemble_pipeline.evaluation.results import Results
@@ -8,13 +8,13 @@ from ensemble_pipeline.tracking.tracker import Tracker
 from ensemble_pipeline.training.search import Search
 
 
-def log_results(tracker: Tracker, results: Results, files: Iterable[Path]) -> None:
+def log_results(tracker: Tracker, results: Results, files: Mapping[str, Path]) -> None:
     summary, recipe = results.summary, results.recipe.model_dump(mode="json")
     data = {
         "name": summary.name,
         "fingerprint": summary.fingerprint,
         "rows": summary.rows,
-        "positive_class": summary.schema.label.positive,
+        "positive_class": results.schema.label.positive,
     }
     tags = {
         "kind": "ensemble",
@@ -35,8 +35,8 @@ def log_results(tracker: Tracker, results: Results, files: Iterable[Path]) -> No
             entry.figures | counts,
             {"kind": "sub-model", "status": entry.status},
         )
-    for path in files:
-        tracker.attach(path)
+    for name, path in files.items():
+        tracker.attach(name, path)
 
 
 def log_search(tracker: Tracker, search: Search, metric: str) -> None:

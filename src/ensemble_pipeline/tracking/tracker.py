@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError, redact
-from ensemble_pipeline.execution.cache import fingerprint
+from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"
@@ -62,12 +62,12 @@ def _reach(uri: str) -> None:
 class Tracker:
     """A run in MLflow, once `open` has made it.
 
-    `place` is the identity of the folder that this run has locked: any other run that is still open
-    under it must be dead.
+    Without a server, the store lies in `folder`. `place` is the identity of the output folder, which
+    this run has locked: any other run that is still open under it must be dead.
     """
 
-    def __init__(self, place: str) -> None:
-        self.folder = Path.cwd()
+    def __init__(self, folder: Path, place: str) -> None:
+        self.folder = folder
         given = server_address(os.environ.get("MLFLOW_TRACKING_URI", ""))
         self.uri = given or f"sqlite:///{self.folder / 'mlflow.db'}"
         _reach(self.uri)
@@ -164,9 +164,9 @@ class Tracker:
         self._client.set_terminated(child)
         self._open_children.remove(child)
 
-    def attach(self, path: Path) -> None:
+    def attach(self, name: str, path: Path) -> None:
         if path.is_dir():
-            self._client.log_artifacts(self.run_id, str(path), path.name)
+            self._client.log_artifacts(self.run_id, str(path), name)
         else:
             self._client.log_artifact(self.run_id, str(path))
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.execution.engine import Workbench
-from ensemble_pipeline.execution.runner import share_out
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.schema.amounts import parse_number
 from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys
 from ensemble_pipeline.schema.spelling import tidy
@@ -19,6 +19,7 @@ from ensemble_pipeline.table.labelled import LabelledTable, labelled_sheets
 from ensemble_pipeline.table.parts import Block
 
 _MOST_COUNTED = 20 * limits.SPLIT_VALUES
+_ROWS_AT_ONCE = 2**17
 
 
 @stored_as("NamedAxis")
@@ -72,29 +73,32 @@ def _order(entry: tuple[int, str]) -> tuple[int, float, str]:
     )
 
 
-def find_axes(
-    bench: Workbench, labelled: LabelledTable, features: Sequence[int]
-) -> dict[int, NamedAxis]:
-    def compute(_: str) -> dict[int, NamedAxis]:
-        blocks = labelled.table.blocks(0, labelled.training_rows, 2**17)
-        found = bench.runner.map(
-            partial(_distinct, labelled, features), share_out(blocks, 2 * bench.runner.workers)
+def _named_axis(feature: int, column: str, names: dict[int, str]) -> NamedAxis:
+    if len(names) > limits.SPLIT_VALUES:
+        count = f"at least {len(names):,}" if len(names) > _MOST_COUNTED else f"{len(names):,}"
+        raise UserError(
+            f"structure: {quote(column)} has {count} distinct values, which would make too many "
+            f"chunks; the limit is {limits.SPLIT_VALUES:,}. Split by a coarser column."
         )
-        axes = {}
-        for j, parts in zip(features, zip(*found, strict=True), strict=True):
-            names = {key: text for part in parts for key, text in part.items()}
-            column = labelled.feature_set.features[j].columns[0]
-            if len(names) > limits.SPLIT_VALUES:
-                count = f"{'at least ' * (len(names) > _MOST_COUNTED)}{len(names):,}"
-                raise UserError(
-                    f"structure: {quote(column)} has {count} distinct values, which would make too many "
-                    f"chunks; the limit is {limits.SPLIT_VALUES:,}. Split by a coarser column."
-                )
-            ordered = sorted(names.items(), key=_order)
-            axis = Axis(j, Vocabulary(np.array([key for key, _ in ordered], np.uint64)))
-            axes[j] = NamedAxis(
-                axis, column, tuple(text if key else "(empty)" for key, text in ordered)
-            )
-        return axes
+    ordered = sorted(names.items(), key=_order)
+    axis = Axis(feature, Vocabulary(np.array([key for key, _ in ordered], np.uint64)))
+    return NamedAxis(axis, column, tuple(text if key else "(empty)" for key, text in ordered))
 
-    return bench.work.once("values", (labelled.key, features), compute) if features else {}
+
+def _axes(
+    runner: Runner, _: str, labelled: LabelledTable, features: Sequence[int]
+) -> dict[int, NamedAxis]:
+    blocks = labelled.table.blocks(0, labelled.training_rows, _ROWS_AT_ONCE)
+    tasks = share_out(blocks, 2 * runner.workers)
+    found = runner.map(partial(_distinct, labelled, features), tasks)
+    axes = {}
+    for j, parts in zip(features, zip(*found, strict=True), strict=True):
+        names = {key: text for part in parts for key, text in part.items()}
+        axes[j] = _named_axis(j, labelled.feature_set.features[j].columns[0], names)
+    return axes
+
+
+def find_axes(
+    engine: Engine, labelled: LabelledTable, features: Sequence[int]
+) -> dict[int, NamedAxis]:
+    return engine.cached(_axes, labelled, features) if features else {}

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ensemble_pipeline.execution.engine import Workbench
-from ensemble_pipeline.execution.runner import run_one
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.runner import Runner, run_one
 from ensemble_pipeline.features.screening import fit_probe, segment_candidates, segment_scores
 from ensemble_pipeline.recipes.adapt import adapt
 from ensemble_pipeline.recipes.recipe import Recipe
@@ -17,44 +17,37 @@ _ROWS_SCREENED = 30_000
 
 def _find_segment(folds: Folds) -> str | None:
     feature_set = folds.labelled.feature_set
-    scores = segment_scores(
-        feature_set,
-        fit_probe(feature_set, folds.training(0).thinned(_ROWS_SCREENED), folds.scheme.seed),
-    )
-    names = {
-        j: feature_set.features[j].name
-        for j in scores
-        if feature_set.features[j].columns == (feature_set.features[j].name,)
+    probe = fit_probe(feature_set, folds.training(0).thinned(_ROWS_SCREENED), folds.scheme.seed)
+    scores = {
+        feature.name: score
+        for j, score in segment_scores(feature_set, probe).items()
+        if (feature := feature_set.features[j]).columns == (feature.name,)
     }
-    best = max(names, key=lambda j: scores[j], default=None)
-    return names[best] if best is not None and scores[best] > _SURE else None
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best is not None and scores[best] > _SURE else None
 
 
-def design(bench: Workbench, folds: Folds, recipe: Recipe, *, screen: bool = True) -> Recipe:
-    options, labelled = bench.options, folds.labelled
+def _segment(runner: Runner, _: str, folds: Folds) -> str | None:
+    return run_one(runner, partial(_find_segment, folds))
+
+
+def find_segment(engine: Engine, folds: Folds) -> str | None:
+    """A column within whose values the slopes surely differ."""
+    if folds.scheme.large or not segment_candidates(folds.labelled.feature_set):
+        return None
+    return engine.cached(_segment, folds)
+
+
+def design(
+    folds: Folds,
+    recipe: Recipe,
+    only: tuple[str, ...],
+    time_limit: float | None,
+    segment: str | None = None,
+) -> Recipe:
+    feature_set, rows = folds.labelled.feature_set, folds.labelled.training_rows
     if recipe.adapt:
-        segment = None
-        if (
-            screen
-            and not options.only
-            and not folds.scheme.large
-            and segment_candidates(labelled.feature_set)
-        ):
-            segment = bench.work.once(
-                "segment", folds.key, lambda _: run_one(bench.runner, partial(_find_segment, folds))
-            )
-        named = {
-            name: model.changed(spare=False)
-            for name, model in recipe.models.items()
-            if name in options.only
-        }
-        recipe = recipe.model_copy(update={"models": recipe.models | named})
-        recipe = adapt(
-            recipe,
-            labelled.feature_set,
-            labelled.training_rows,
-            len(folds.numbers),
-            options.time_limit,
-            segment,
-        )
-    return resolve(recipe, labelled.feature_set, labelled.training_rows, options.only)
+        if only:  # A sub-model that is asked for by name is no spare.
+            recipe = recipe.model_copy(update={"models": recipe.models | recipe.only(only).models})
+        recipe = adapt(recipe, feature_set, rows, len(folds.numbers), time_limit, segment)
+    return resolve(recipe, feature_set, rows, only)

@@ -1,4 +1,4 @@
-"""Gather the out-of-fold predictions, combine them, and assemble the model."""
+"""Gather the out-of-fold predictions, and assemble the model."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,19 +7,23 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys
 from ensemble_pipeline.execution.cache import load
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import run_one
 from ensemble_pipeline.features.encoding import Encoder
+from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.linear import make_linear
 from ensemble_pipeline.model.ensemble import Ensemble, FoldModel, Member
 from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.stored import dumps, stored_as
 from ensemble_pipeline.structures.terms import Term, merge_terms
-from ensemble_pipeline.training.combine import Combination, Evidence, combine
+from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.fit import Outcome, encoder_for
 from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Plan, Planned
+from ensemble_pipeline.validation.folds import Folds
+from ensemble_pipeline.validation.schemes import Scheme
 
 
 @stored_as("OutOfFold")
@@ -42,8 +46,8 @@ class OutOfFold:
     segments: dict[str, Integers]
 
 
-def _gather(plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
-    folds, schema = plan.folds, plan.folds.labelled.feature_set.schema
+def _gather(folds: Folds, plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
+    schema = folds.labelled.feature_set.schema
     rows = folds.judged()
     fold = folds.scheme.judged_in(rows)
     logits = np.empty((len(files), len(rows)))
@@ -76,20 +80,15 @@ def _gather(plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
     )
 
 
-def gather(bench: Workbench, plan: Plan, fits: Fits) -> OutOfFold:
+def gather(engine: Engine, folds: Folds, plan: Plan, fits: Fits) -> OutOfFold:
     if not fits.files:
-        raise bench.clock.too_short()
+        raise engine.budget.too_short()
     files = {
         planned.name: fits.files[planned.name]
         for planned in plan.models
         if planned.name in fits.files
     }
-    return run_one(bench.runner, partial(_gather, plan, files))
-
-
-def choose_combination(bench: Workbench, plan: Plan, held_out: OutOfFold) -> Combination:
-    evidence = Evidence(held_out.logits, held_out.label, held_out.weight, bench.options.metric)
-    return combine(plan.recipe.combine, evidence, held_out.block, forward=plan.folds.scheme.timed)
+    return run_one(engine.runner, partial(_gather, folds, plan, files))
 
 
 def _bag(
@@ -110,17 +109,22 @@ def _bag(
     return tuple(bag)
 
 
-def assemble(plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination) -> Ensemble:
+def assemble(
+    feature_set: FeatureSet,
+    scheme: Scheme,
+    choices: tuple[FoldChoices, ...],
+    plan: Plan,
+    fits: Fits,
+    combination: Combination,
+) -> Ensemble:
     """Every fitted sub-model is in it, also those of weight 0, which the saved model leaves out."""
-    feature_set, scheme = plan.folds.labelled.feature_set, plan.folds.scheme
     kept = [scheme.count] if scheme.timed else list(range(scheme.count))
-    features = [plan.choices[fold].whole() for fold in kept]
-    planned = {planned.name: planned for planned in plan.models}
+    features = [choices[fold].whole() for fold in kept]
+    fitted = [planned for planned in plan.models if planned.name in fits.files]
     members = []
-    for name, weight in zip(held_out.names, combination.weights, strict=True):
-        encoders = [encoder_for(planned[name].model, feature_set, own) for own in features]
-        outcomes = [load(fits.files[name][fold]) for fold in kept]
-        members.append(
-            Member(name, float(weight), _bag(planned[name], encoders, outcomes), planned[name].axes)
-        )
+    for planned, weight in zip(fitted, combination.weights, strict=True):
+        encoders = [encoder_for(planned.model, feature_set, own) for own in features]
+        outcomes = [load(fits.files[planned.name][fold]) for fold in kept]
+        bag = _bag(planned, encoders, outcomes)
+        members.append(Member(planned.name, float(weight), bag, planned.axes))
     return Ensemble(feature_set, tuple(members), combination.intercept)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
-from ensemble_pipeline.execution.cache import fingerprint
+from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_encoder
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.inputs import Batch, Inputs
@@ -85,7 +85,7 @@ class Fit:
     fold: int
     choices: FoldChoices
     metric: Metric
-    deadline: float
+    deadline: float = field(compare=False)
     earlier: Outcome | None = None
 
     @property

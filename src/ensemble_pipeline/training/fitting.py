@@ -1,24 +1,26 @@
-"""Run the fits of one learner, keeping every core busy and sharing out the time that is left."""
+"""Run the fits of some sub-models, keeping every core busy."""
 
 import importlib
-import math
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from ensemble_pipeline.execution.cache import load, save
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.runner import Runner
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.training.chunked import fit_in_chunks
 from ensemble_pipeline.training.finishing import finish
 from ensemble_pipeline.training.fit import Fit, Outcome, Scores
-from ensemble_pipeline.training.planning import NO_TIME, USEFUL_SHARE, Plan, Planned
+from ensemble_pipeline.training.fold_features import FoldChoices
+from ensemble_pipeline.training.planning import NO_TIME, Plan, Planned
+from ensemble_pipeline.training.schedule import Schedule
 from ensemble_pipeline.training.streamed import fit_in_rounds
-
-_OVERHEAD = 0.3
+from ensemble_pipeline.validation.folds import Folds
 
 
 @stored_as("Fits")
@@ -30,152 +32,91 @@ class Fits:
     cut: dict[str, str] = field(default_factory=dict)
 
 
-class _Schedule:
-    """Gives a sub-model its share of the time when its first fit starts; what it leaves passes on."""
-
-    def __init__(
-        self, bench: Workbench, plan: Plan, waiting: list[Planned], at_once: int, has_model: bool
-    ) -> None:
-        self.bench, self.at_once, self.has_model = bench, at_once, has_model
-        self.fits, self.reserve = len(plan.folds.numbers), plan.reserve
-        self.waiting = {
-            planned.name: planned.seconds for planned in waiting if not planned.model.spare
-        }
-        self.order = [planned.name for planned in plan.models]
-        self.ends: dict[str, float | None] = {}
-        self.lock = threading.Lock()
-
-    def _admit(self, planned: Planned) -> float | None:
-        # Sub-models that are worth more keep their whole claim, since learners take turns.
-        worthier = sum(
-            s
-            for name, s in self.waiting.items()
-            if self.order.index(name) < self.order.index(planned.name)
-        )
-        self.waiting.pop(planned.name, None)
-        left, slots, rest = (
-            self.bench.clock.left - self.reserve,
-            self.bench.runner.workers,
-            sum(self.waiting.values()),
-        )
-        if math.isinf(left):
-            return math.inf
-        least = _OVERHEAD * self.fits / self.at_once
-        if planned.model.spare and (self.has_model or rest):
-            left -= rest / slots
-            if left < least + USEFUL_SHARE * planned.seconds / slots:
-                return None
-            rest = worthier = 0
-        elif left < least * (2 if self.has_model else 0):
-            return None
-        self.has_model = True
-        return time.time() + left * planned.seconds / (
-            planned.seconds + worthier + 0.6 * (rest - worthier)
-        )
-
-    def deadline(self, planned: Planned, fold: int) -> float | None:
-        """None if the sub-model is cut."""
-        with self.lock:
-            if planned.name not in self.ends:
-                self.ends[planned.name] = self._admit(planned)
-        if (end := self.ends[planned.name]) is None:
-            return None
-        now, waves = time.time(), -(-(self.fits - fold) // self.at_once)
-        return now + (end - now) / waves - _OVERHEAD
+def join_fits(all_fits: Iterable[Fits]) -> Fits:
+    joined = Fits()
+    for fits in all_fits:
+        joined = Fits(joined.files | fits.files, joined.cut | fits.cut)
+    return joined
 
 
 def _import(module: str) -> None:
     importlib.import_module(module)
 
 
-def _run_fit(bench: Workbench, fit: Fit) -> str:
-    planned, features = fit.planned, fit.choices.features
-    encoding = planned.model.features
-    inputs = (
-        fit.folds.key,
-        fit.fold,
-        planned.name,
-        planned.model,
-        planned.structure,
-        fit.metric,
-        bench.options.time_limit,
-        features.subsets.get(encoding.subset or ""),
-        encoding.codes and features.codes,
-        encoding.pairs == "auto" and features.pairs,
-    )
-
-    def compute(folder: str) -> str:
-        started = time.time()
-        if planned.route == "stream":
-            outcome = fit_in_rounds(fit, bench.runner, f"{folder}/rounds")
-        else:
-            outcome = fit_in_chunks(fit, bench.runner)
-        outcome = finish(fit, outcome, bench.runner)
-        return save(folder, replace(outcome, span=(started, time.time())))
-
-    return bench.work.once("fit", inputs, compute)
+def _fit(runner: Runner, folder: str, fit: Fit, _time_limit: float | None) -> str:
+    """A fit that one time limit has cut short is of no use under another."""
+    started = time.time()
+    if fit.planned.route == "stream":
+        outcome = fit_in_rounds(fit, runner, f"{folder}/rounds")
+    else:
+        outcome = fit_in_chunks(fit, runner)
+    outcome = finish(fit, outcome, runner)
+    return save(folder, replace(outcome, span=(started, time.time())))
 
 
-def fit_learner(
-    bench: Workbench, plan: Plan, earlier: Fits, learner: str, advance: Callable[[float], None]
-) -> Fits:
-    """Add one learner's sub-models to those fitted so far. `advance` is told each share done."""
-    own = [planned for planned in plan.models if planned.model.learner == learner]
-    to_fit = sorted(
-        (planned for planned in own if not planned.cut), key=lambda planned: planned.model.spare
-    )
-    cut = earlier.cut | {planned.name: planned.cut for planned in own if planned.cut}
-    if not to_fit:
-        return Fits(earlier.files, cut)
-    if bench.clock.limit:
-        bench.runner.map(_import, LEARNERS[learner].imports * bench.runner.workers)
-    folds, scheme = plan.folds, plan.folds.scheme
-    to_come = list(LEARNERS)[list(LEARNERS).index(learner) :]
-    waiting = [
-        planned for planned in plan.models if planned.model.learner in to_come and not planned.cut
-    ]
-    at_once = (
-        1 if scheme.large else bench.runner.workers
-    )  # A large fit has tasks enough of its own.
-    schedule = _Schedule(bench, plan, waiting, at_once, bool(earlier.files))
+@dataclass(frozen=True)
+class Fitter:
+    """Fits sub-models of a plan on every fold."""
 
-    def run(planned: Planned, fold: int) -> list[str]:
+    engine: Engine
+    folds: Folds
+    choices: tuple[FoldChoices, ...]
+    plan: Plan
+    metric: Metric
+
+    @property
+    def _at_once(self) -> int:
+        """A fit of a large table has tasks enough of its own."""
+        return 1 if self.folds.scheme.large else self.engine.runner.workers
+
+    def _run(
+        self, planned: Planned, fold: int, deadline: float, earlier: Outcome | None = None
+    ) -> str:
+        choices = self.choices[fold].used_by(planned.model.features)
+        fit = Fit(self.folds, planned, fold, choices, self.metric, deadline, earlier)
+        return self.engine.cached(_fit, fit, self.engine.budget.limit)
+
+    def _fit_fold(self, schedule: Schedule, planned: Planned, fold: int) -> list[str]:
+        """With a time column, the refit on all rows follows the last fold."""
         if (deadline := schedule.deadline(planned, fold)) is None:
             return []
-        refits = scheme.timed and fold == scheme.count - 1
-        first = (time.time() + deadline) / 2 if refits and at_once > 1 else deadline
-        fit = Fit(folds, planned, fold, plan.choices[fold], bench.options.metric, first)
-        files = [_run_fit(bench, fit)]
-        if refits:
-            last: Outcome = replace(load(files[0]), terms=(), scores=Scores())
-            deadline = schedule.deadline(planned, fold + 1) or deadline
-            files.append(
-                _run_fit(
-                    bench,
-                    replace(
-                        fit,
-                        fold=fold + 1,
-                        choices=plan.choices[-1],
-                        deadline=deadline,
-                        earlier=last,
-                    ),
-                )
-            )
-        advance(1 / len(to_fit) / scheme.count)
+        scheme = self.folds.scheme
+        if not (scheme.timed and fold == scheme.count - 1):
+            return [self._run(planned, fold, deadline)]
+        halfway = (self.engine.budget.clock() + deadline) / 2
+        file = self._run(planned, fold, halfway if self._at_once > 1 else deadline)
+        earlier = replace(load(file), terms=(), scores=Scores())
+        deadline = schedule.deadline(planned, fold + 1) or deadline
+        return [file, self._run(planned, fold + 1, deadline, earlier)]
+
+    def _fit_all(self, models: Sequence[Planned], node: str) -> dict[str, tuple[str, ...]]:
+        engine, count = self.engine, self.folds.scheme.count
+        if engine.budget.limit:  # The first sub-model should not pay for its learner's imports.
+            modules = {name for own in models for name in LEARNERS[own.model.learner].imports}
+            engine.runner.map(_import, sorted(modules) * engine.runner.workers)
+        fits = len(self.folds.numbers)
+        schedule = Schedule(engine.budget, self.plan, fits, self._at_once, engine.runner.workers)
+        pool = ThreadPoolExecutor(self._at_once)
+        try:
+            running = [
+                (planned.name, pool.submit(self._fit_fold, schedule, planned, fold))
+                for planned in models
+                for fold in range(count)
+            ]
+            files: dict[str, tuple[str, ...]] = {planned.name: () for planned in models}
+            for done, (name, fold_files) in enumerate(running, 1):
+                files[name] += tuple(fold_files.result())
+                engine.progress[node] = done / len(running)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
         return files
 
-    pool = ThreadPoolExecutor(at_once)
-    try:
-        running = {
-            p.name: [pool.submit(run, p, fold) for fold in range(scheme.count)] for p in to_fit
-        }
-        files = {
-            name: tuple(file for fit in fits for file in fit.result())
-            for name, fits in running.items()
-        }
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    cut |= {name: NO_TIME for name, own_files in files.items() if not own_files}
-    return Fits(
-        earlier.files | {name: own_files for name, own_files in files.items() if own_files}, cut
-    )
+    def fit(self, models: Sequence[Planned], node: str) -> Fits:
+        """`node` is the name under which progress is told."""
+        cut = {planned.name: planned.cut for planned in models if planned.cut}
+        if not (to_fit := [planned for planned in models if not planned.cut]):
+            return Fits({}, cut)
+        with self.engine.budget.turn if self.engine.budget.limit else nullcontext():
+            files = self._fit_all(to_fit, node)
+        cut |= {name: NO_TIME for name, own in files.items() if not own}
+        return Fits({name: own for name, own in files.items() if own}, cut)

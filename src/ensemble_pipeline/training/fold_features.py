@@ -1,70 +1,89 @@
 """Give each fold its own codes, pairs, subsets and target encodings, from its training rows alone."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ensemble_pipeline.execution.cache import load, load_shared, save
-from ensemble_pipeline.execution.engine import Workbench
-from ensemble_pipeline.execution.runner import run_one, share_out
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.features.encoding import (
     Encoding,
     FoldFeatures,
     choose_features,
     choose_fields,
 )
-from ensemble_pipeline.features.fields import make_fields
+from ensemble_pipeline.features.fields import Field, make_fields
 from ensemble_pipeline.features.screening import find_codes, find_pairs, fit_probe
-from ensemble_pipeline.features.subsets import Subset, select
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.features.subsets import Ranking, rank
 from ensemble_pipeline.features.targets import Counter, make_counter
-from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.validation.folds import Folds
 
 _BLOCKS_PER_COUNT = 200
 
+# The numbers of the features in each subset, for one fold.
+Subsets = dict[str, tuple[int, ...]]
+
+
+@stored_as("Screening")
+@dataclass(frozen=True)
+class Screening:
+    """What a fold's training rows say of the features, whichever sub-models will use them."""
+
+    codes: tuple[Field, ...]
+    pairs: tuple[Field, ...]
+    ranking: Ranking
+
 
 @stored_as("FoldChoices")
 @dataclass(frozen=True)
 class FoldChoices:
-    """A fold's features, with its target encodings, which can be large, left in a file."""
+    """A fold's features, with its target encodings, which can be large, left in a file.
+
+    That file serves all sub-models. A field's encoding follows from the fold alone, so which file
+    holds it is of no account.
+    """
 
     features: FoldFeatures
-    targets_file: str | None = None
+    targets_file: str | None = field(default=None, compare=False)
 
     def whole(self) -> FoldFeatures:
-        return replace(
-            self.features, targets=load_shared(self.targets_file) if self.targets_file else None
-        )
+        targets = load_shared(self.targets_file) if self.targets_file else None
+        return replace(self.features, targets=targets)
+
+    def used_by(self, encoding: Encoding) -> "FoldChoices":
+        """Without the other sub-models' subsets, so that changing those refits nothing here."""
+        own = {
+            name: kept for name, kept in self.features.subsets.items() if name == encoding.subset
+        }
+        return replace(self, features=replace(self.features, subsets=own))
 
 
-def _choose(
-    folds: Folds, encodings: list[Encoding], subsets: dict[str, Subset], folder: str, fold: int
-) -> FoldChoices:
-    feature_set, seed, rows = folds.labelled.feature_set, folds.scheme.seed, folds.training(fold)
-    features = FoldFeatures()
-    wants_pairs = any(encoding.pairs == "auto" for encoding in encodings)
-    if subsets or wants_pairs or any(encoding.codes for encoding in encodings):
-        probe = fit_probe(feature_set, rows, seed)
-        codes = find_codes(feature_set, probe)
-        pairs = find_pairs(feature_set, probe, codes) if wants_pairs else []
-        features = FoldFeatures(tuple(codes), tuple(pairs), select(subsets, probe))
-    fields = {
-        field
-        for encoding in encodings
-        if "target" in encoding.categories
-        for field in choose_fields(
-            feature_set, encoding, features, choose_features(feature_set, encoding, features)
-        )
-    }
+def _screen(folds: Folds, fold: int) -> Screening:
+    feature_set = folds.labelled.feature_set
+    probe = fit_probe(feature_set, folds.training(fold), folds.scheme.seed)
+    codes = find_codes(feature_set, probe)
+    return Screening(tuple(codes), tuple(find_pairs(feature_set, probe, codes)), rank(probe))
+
+
+def screen(runner: Runner, _: str, folds: Folds) -> tuple[Screening, ...]:
+    return tuple(runner.map(partial(_screen, folds), folds.numbers))
+
+
+def _start_counting(folds: Folds, folder: str, task: tuple[int, list[Field]]) -> str | None:
+    """A file with the finished encodings or, for a large table, with the counter for its tasks."""
+    fold, fields = task
     if not fields:
-        return FoldChoices(features)
-    counter = make_counter(make_fields(feature_set, sorted(fields)), rows, seed)
-    counted = (
-        counter if folds.scheme.large else counter.finish(counter.count(rows, counter.empty()))
-    )
-    return FoldChoices(features, save(folder, counted))
+        return None
+    rows = folds.training(fold)
+    counter = make_counter(make_fields(folds.labelled.feature_set, fields), rows, folds.scheme.seed)
+    if folds.scheme.large:
+        return save(folder, counter)
+    return save(folder, counter.finish(counter.count(rows, counter.empty())))
 
 
 def _count(folds: Folds, fold: int, counter_file: str, folder: str, blocks: Sequence[Block]) -> str:
@@ -83,33 +102,41 @@ def _add_up(counter_file: str, files: list[str], folder: str) -> str:
     return save(folder, counter.finish(counts))
 
 
-def choose_fold_features(bench: Workbench, folds: Folds, recipe: Recipe) -> tuple[FoldChoices, ...]:
-    encodings = sorted({model.features for model in recipe.models.values()}, key=repr)
-    subsets = {
-        name: subset for name, subset in recipe.subsets.items() if isinstance(subset, Subset)
-    }
-    if not subsets and not any(
-        e.codes or e.pairs == "auto" or "target" in e.categories for e in encodings
-    ):
-        return tuple(FoldChoices(FoldFeatures()) for _ in folds.numbers)
+def _count_all_rows(runner: Runner, folder: str, folds: Folds, fold: int, counter_file: str) -> str:
+    blocks = folds.blocks(fold)
+    tasks = share_out(blocks, 2 * math.ceil(len(blocks) / (2 * _BLOCKS_PER_COUNT)))
+    files = runner.map(partial(_count, folds, fold, counter_file, folder), tasks)
+    return run_one(runner, partial(_add_up, counter_file, files, folder))
 
-    def count_all_rows(fold: int, choices: FoldChoices, folder: str) -> FoldChoices:
-        if not (folds.scheme.large and choices.targets_file):
-            return choices
-        blocks = folds.blocks(fold)
-        tasks = share_out(blocks, 2 * -(-len(blocks) // (2 * _BLOCKS_PER_COUNT)))
-        files = bench.runner.map(partial(_count, folds, fold, choices.targets_file, folder), tasks)
-        return replace(
-            choices,
-            targets_file=run_one(
-                bench.runner, partial(_add_up, choices.targets_file, files, folder)
-            ),
-        )
 
-    def compute(folder: str) -> tuple[FoldChoices, ...]:
-        chosen = bench.runner.map(
-            partial(_choose, folds, encodings, subsets, folder), folds.numbers
-        )
-        return tuple(count_all_rows(fold, choices, folder) for fold, choices in enumerate(chosen))
+def _targets(
+    runner: Runner, folder: str, folds: Folds, fields: list[list[Field]]
+) -> list[str | None]:
+    files = runner.map(partial(_start_counting, folds, folder), list(enumerate(fields)))
+    if not folds.scheme.large:
+        return files
+    return [
+        _count_all_rows(runner, folder, folds, fold, file) if file else None
+        for fold, file in enumerate(files)
+    ]
 
-    return bench.work.once("features", (folds.key, encodings, subsets), compute)
+
+def _target_fields(
+    feature_set: FeatureSet, encodings: Sequence[Encoding], features: FoldFeatures
+) -> list[Field]:
+    fields: set[Field] = set()
+    for encoding in encodings:
+        if "target" in encoding.categories:
+            chosen = choose_features(feature_set, encoding, features)
+            fields.update(choose_fields(feature_set, encoding, features, chosen))
+    return sorted(fields)
+
+
+def encode_targets(
+    engine: Engine, folds: Folds, features: Sequence[FoldFeatures], encodings: Sequence[Encoding]
+) -> tuple[FoldChoices, ...]:
+    """Count the labels behind every field that some sub-model wants encoded by its target."""
+    fields = [_target_fields(folds.labelled.feature_set, encodings, own) for own in features]
+    if not any(fields):
+        return tuple(map(FoldChoices, features))
+    return tuple(map(FoldChoices, features, engine.cached(_targets, folds, fields)))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.stopping import FITS_BY_HALVES
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
@@ -15,11 +15,13 @@ from ensemble_pipeline.structures.axes import Axis, count_chunks, feature_to_spl
 from ensemble_pipeline.structures.chunks import passes_over_rows
 from ensemble_pipeline.structures.language import Structure, parse
 from ensemble_pipeline.training.axes import NamedAxis, find_axes
-from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.validation.folds import Folds
 
 NO_TIME = "cut: no time left"
+# A fit that is stopped early is still worth having, down to this share of its time.
 USEFUL_SHARE = 0.4
+# The share of its time that a sub-model may claim while one that is worth more is being fitted.
+LATER_SHARE = 0.6
 
 
 @stored_as("Planned")
@@ -48,11 +50,8 @@ class Planned:
 @stored_as("Plan")
 @dataclass(frozen=True)
 class Plan:
-    """Sub-models stand in order of value. `reserve` is the time kept for all that follows the fits."""
+    """The sub-models in order of value, and the `reserve` of time for all that follows the fits."""
 
-    folds: Folds
-    choices: tuple[FoldChoices, ...]
-    recipe: Recipe
     models: tuple[Planned, ...]
     reserve: float
 
@@ -124,41 +123,38 @@ def plan_model(
     return Planned(name, model, route, str(structure), named, chunks, shard_rows, seconds, cut)
 
 
-def plan_models(bench: Workbench, folds: Folds, recipe: Recipe) -> list[Planned]:
+def plan_models(engine: Engine, folds: Folds, recipe: Recipe) -> list[Planned]:
     feature_set = folds.labelled.feature_set
     columns = {s.column for model in recipe.models.values() for s in parse(model.structure).walk()}
     found = find_axes(
-        bench,
+        engine,
         folds.labelled,
         sorted({feature_to_split(feature_set, c) for c in columns if c is not None}),
     )
     return [plan_model(name, model, recipe, folds, found) for name, model in recipe.models.items()]
 
 
-def _reserve(bench: Workbench, folds: Folds, recipe: Recipe, test_rows: int) -> float:
+def _reserve(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> float:
     """Saving takes a fixed time. Scoring grows with the rows, and with the models of a longer limit."""
-    limit, fits = bench.options.time_limit or 0, len(recipe.models) * folds.scheme.count
+    limit, fits = engine.budget.limit or 0, len(recipe.models) * folds.scheme.count
     per_row = (
         2e-6 + 1e-7 * len(folds.labelled.feature_set.features) + 3e-6 * fits * min(1, limit / 120)
     )
-    return 2.5 + 0.015 * limit + test_rows * per_row / bench.runner.workers
+    return 2.5 + 0.015 * limit + test_rows * per_row / engine.runner.workers
 
 
-def make_plan(
-    bench: Workbench, folds: Folds, choices: tuple[FoldChoices, ...], recipe: Recipe, test_rows: int
-) -> Plan:
-    reserve = _reserve(bench, folds, recipe, test_rows)
-    if (room := (bench.clock.left - reserve) * bench.runner.workers) <= 0:
-        raise bench.clock.too_short()
+def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> Plan:
+    reserve = _reserve(engine, folds, recipe, test_rows)
+    if (room := (engine.budget.left - reserve) * engine.runner.workers) <= 0:
+        raise engine.budget.too_short()
     models, any_kept = [], False
-    for planned in plan_models(bench, folds, recipe):
+    for planned in plan_models(engine, folds, recipe):
         if not planned.cut and not planned.model.spare:
-            # A fit that is stopped early is still worth having, down to a share of its time.
             if any_kept and planned.seconds * USEFUL_SHARE > room:
                 planned = replace(planned, cut=NO_TIME)
             else:
-                room, any_kept = room - planned.seconds * (0.6 if any_kept else 1), True
+                room, any_kept = room - planned.seconds * (LATER_SHARE if any_kept else 1), True
         models.append(planned)
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
-    return Plan(folds, choices, recipe, tuple(models), reserve)
+    return Plan(tuple(models), reserve)

@@ -13,12 +13,11 @@ from functools import partial
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Keys
-from ensemble_pipeline.evaluation.intervals import paired_intervals
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import share_out
 from ensemble_pipeline.features.encoding import FoldFeatures
 from ensemble_pipeline.features.screening import FEW_VALUES, fit_probe
-from ensemble_pipeline.features.subsets import Generated, generate_subsets, select
+from ensemble_pipeline.features.subsets import Generated, generate_subsets, rank
 from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import resolve
@@ -26,12 +25,12 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.language import Structure
 from ensemble_pipeline.training.axes import find_axes
 from ensemble_pipeline.training.chunked import fit_piece
-from ensemble_pipeline.training.designing import design
 from ensemble_pipeline.training.finishing import finish
 from ensemble_pipeline.training.fit import Fit
 from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Planned, plan_model
 from ensemble_pipeline.validation.folds import Folds
+from ensemble_pipeline.validation.intervals import paired_intervals
 
 _SEARCH_SHARE = 0.4
 _FEWEST_ROWS = 2000
@@ -101,8 +100,9 @@ def _try(
         subsets: list[dict[str, tuple[int, ...]]] = [{}]
         if rule:
             probe = fit_probe(feature_set, folds.training(fold).thinned(rows), folds.scheme.seed)
+            ranking = rank(probe)
             subsets = [
-                select({_SUBSET: own}, probe)
+                {_SUBSET: ranking.select(own)}
                 for own in generate_subsets(rule, len(feature_set.features), sub_models, 2)
             ]
         logits = []
@@ -121,9 +121,12 @@ def _try(
 
 
 class _Searcher:
-    def __init__(self, bench: Workbench, folds: Folds, recipe: Recipe, sub_models: int) -> None:
-        self.bench, self.folds, self.sub_models, self.trials = (
-            bench,
+    def __init__(
+        self, engine: Engine, folds: Folds, recipe: Recipe, metric: Metric, sub_models: int
+    ) -> None:
+        self.metric = metric
+        self.engine, self.folds, self.sub_models, self.trials = (
+            engine,
             folds,
             sub_models,
             list[Trial](),
@@ -155,7 +158,7 @@ class _Searcher:
                 and profile.distinct <= min(1000, feature_set.sampled_rows / 20)
             )
         }
-        self.axes = find_axes(bench, folds.labelled, list(self.splits))
+        self.axes = find_axes(engine, folds.labelled, list(self.splits))
 
     def _score(
         self, candidates: list[_Candidate], rows: int, fold_count: int, ends: float
@@ -168,7 +171,7 @@ class _Searcher:
             )
             planned = plan_model("trial", model, self.recipe, in_memory, self.axes)
             tasks += [(planned, candidate.rule, fold) for fold in range(fold_count)]
-        runner, metric = self.bench.runner, self.bench.options.metric
+        runner, metric = self.engine.runner, self.metric
         attempt = partial(_try, self.folds, metric, rows, self.sub_models, ends)
         answers = [
             own
@@ -191,10 +194,10 @@ class _Searcher:
         return scored
 
     def _loss(self, scored: _Scored) -> float:
-        return loss(self.bench.options.metric, scored.logits, scored.label, scored.weight)
+        return loss(self.metric, scored.logits, scored.label, scored.weight)
 
     def _surely_better(self, scored: _Scored, than: _Scored) -> bool:
-        metric = self.bench.options.metric
+        metric = self.metric
         ((gap, low, high),) = paired_intervals(
             metric, scored.logits[None], than.logits, than.label, than.weight, than.group
         )
@@ -232,7 +235,7 @@ class _Searcher:
         return sorted(winners, key=lambda own: self._loss(scored[own]))
 
     def run(self) -> Search:
-        self.ends = time.time() + _SEARCH_SHARE * self.bench.clock.left
+        self.ends = time.time() + _SEARCH_SHARE * self.engine.budget.left
         best = _Candidate()
         if winners := self.race(best, [_Candidate(own) for own in self.splits.values()], 0.6):
             best = winners[0]
@@ -255,10 +258,9 @@ class _Searcher:
         return Search(str(best.structure), best.rule, tuple(self.trials))
 
 
-def search(bench: Workbench, folds: Folds, recipe: Recipe) -> tuple[Recipe, Search]:
-    """The recipe gains a logistic sub-model with what was found, and trees to share its subset."""
-    base = design(bench, folds, recipe, screen=False)
-    found = _Searcher(bench, folds, base, len(base.models) + 2).run()
+def search(engine: Engine, folds: Folds, base: Recipe, metric: Metric) -> tuple[Recipe, Search]:
+    """A designed recipe gains a logistic sub-model with what was found, and trees to share its subset."""
+    found = _Searcher(engine, folds, base, metric, len(base.models) + 2).run()
     features = {"subset": _SUBSET} if found.subsets else {}
     added = {}
     if found.structure != "all" or found.subsets:

@@ -9,40 +9,46 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Mask
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.execution.cache import fingerprint, load, load_shared, save
-from ensemble_pipeline.execution.engine import Workbench
+from ensemble_pipeline.execution.cache import load, load_shared, save
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
-from ensemble_pipeline.recipes.adapt import validation_within
-from ensemble_pipeline.recipes.recipe import Recipe
+from ensemble_pipeline.recipes.validation import Validation
 from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.table.shuffling import is_ordered, shuffle
-from ensemble_pipeline.validation.schemes import Scheme, Validation, deal_folds, time_cuts
+from ensemble_pipeline.validation.schemes import Scheme, deal_folds, time_cuts
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_CELLS = 10_000_000
 _HELD_OUT_BLOCKS = 16
 
 
-@stored_as("Folds")
+@stored_as("Split")
 @dataclass(frozen=True)
-class Folds:
-    """A table's rows, and the split of them.
+class Split:
+    """How the rows are split into folds: the scheme, and the files that serve it.
 
     `held_out_file` holds the rows that judge a large table, or that the user gave; `barred` counts
     those given that may not judge. `shuffled` is set for a large table that is in some order: a
     file of rows from all over the table, in place of each block of the training rows.
     """
 
-    key: str
-    labelled: LabelledTable
     scheme: Scheme
     held_out_file: str | None = None
     shuffled: tuple[str, ...] = ()
     barred: int = 0
+
+    def of(self, labelled: LabelledTable) -> "Folds":
+        return Folds(**vars(self), labelled=labelled)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Folds(Split):
+    """Reads the rows of each fold."""
+
+    labelled: LabelledTable
 
     @property
     def numbers(self) -> range:
@@ -225,29 +231,23 @@ def _check(folds: Folds) -> None:
 
 
 def _choose_and_check(
-    key: str, labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
+    labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
 ) -> Scheme:
     scheme = _choose(labelled, settings, seed, shuffled)
     if not scheme.large and scheme.kind != "given":
-        _check(Folds(key, labelled, scheme))
+        _check(Split(scheme).of(labelled))
     return scheme
 
 
-def make_folds(bench: Workbench, labelled: LabelledTable, recipe: Recipe) -> Folds:
-    runner, seed = bench.runner, bench.options.seed
-    cells = labelled.training_rows * len(labelled.feature_set.features)
-    settings = validation_within(recipe, cells, bench.options.time_limit)
-    key = fingerprint(labelled.key, settings, seed)
-
-    def compute(folder: str) -> Folds:
-        shuffled: tuple[str, ...] = ()
-        if _is_large(labelled, settings) and is_ordered(runner, labelled):
-            shuffled = shuffle(runner, labelled, seed, folder)
-        choose = partial(_choose_and_check, key, labelled, settings, seed, shuffled)
-        scheme = run_one(runner, choose)
-        folds, given = Folds(key, labelled, scheme, shuffled=shuffled), scheme.kind == "given"
-        if not (scheme.large or given):
-            return folds
+def split(
+    runner: Runner, folder: str, labelled: LabelledTable, settings: Validation, seed: int
+) -> Split:
+    shuffled: tuple[str, ...] = ()
+    if _is_large(labelled, settings) and is_ordered(runner, labelled):
+        shuffled = shuffle(runner, labelled, seed, folder)
+    scheme = run_one(runner, partial(_choose_and_check, labelled, settings, seed, shuffled))
+    folds, given = Split(scheme, shuffled=shuffled).of(labelled), scheme.kind == "given"
+    if scheme.large or given:
         blocks = labelled.table.blocks(scheme.first_given)[:: scheme.stride]
         tasks = share_out(blocks, max(runner.workers, len(blocks) // 64))
         files = runner.map(partial(_extract, folds, folder), tasks)
@@ -255,7 +255,4 @@ def make_folds(bench: Workbench, labelled: LabelledTable, recipe: Recipe) -> Fol
         if given and (scheme.grouped or scheme.timed):
             folds = _bar_overlap(runner, folds, folder)
         run_one(runner, partial(_check, folds))
-        return folds
-
-    # The same rows may come under another name, which the table at hand has.
-    return replace(bench.work.once("folds", key, compute), labelled=labelled)
+    return Split(scheme, folds.held_out_file, shuffled, folds.barred)

@@ -4,30 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from ensemble_pipeline.arrays import Integers, Mask
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import uniform
-from ensemble_pipeline.stored import Settings, stored_as
+from ensemble_pipeline.stored import stored_as
 
 _FIRST_PAST = 0.4
 _STOPPING_SHARE = 0.2
 
 
-@stored_as("Validation")
-class Validation(Settings):
-    """A table past either `large_` size is streamed, and gets one split in place of folds."""
-
-    folds: int = Field(6, ge=2, le=50)
-    large_rows: int = Field(300_000, ge=1)
-    large_cells: int = Field(40_000_000, ge=1)
-    held_out_rows: int = Field(200_000, ge=100)
-    shard_cells: int = Field(40_000_000, ge=1000)
-
-
-@stored_as("Split")
+@stored_as("Scheme")
 @dataclass(frozen=True, eq=False)
 class Scheme:
     """One of four rules marks the held-out rows: `assigned`, `first_given`, `cuts` or `share`.

@@ -1,21 +1,47 @@
+"""Combine the sub-models by their out-of-fold predictions."""
+
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.project.run import working
+from ensemble_pipeline.recipes.recipe import Recipe
+from ensemble_pipeline.table.labelled import LabelledParts
 from ensemble_pipeline.training import ensembling
-from ensemble_pipeline.training.combine import Combination
+from ensemble_pipeline.training.combine import Combination, Evidence, combine
 from ensemble_pipeline.training.ensembling import OutOfFold
 from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Plan
+from ensemble_pipeline.validation.folds import Split
 
 
-def gather_out_of_fold(plan: Plan, fits: Fits) -> OutOfFold:
-    with working("Gathering predictions") as bench:
-        return ensembling.gather(bench, plan, fits)
+def gather_logits(
+    engine: Engine,
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    plan: Plan,
+    fits: Fits,
+) -> OutOfFold:
+    """Gather each sub-model's logit for every held-out row."""
+    return ensembling.gather(engine, split.of(parts.read_as(feature_set)), plan, fits)
 
 
-def combine(plan: Plan, held_out: OutOfFold) -> Combination:
-    with working("Combining") as bench:
-        return ensembling.choose_combination(bench, plan, held_out)
+def average_or_stack(
+    held_out: OutOfFold, split: Split, recipe: Recipe, metric: Metric
+) -> Combination:
+    """Weigh the sub-models by averaging, stacking or greedy selection, and calibrate the result."""
+    evidence = Evidence(held_out.logits, held_out.label, held_out.weight, metric)
+    return combine(recipe.combine, evidence, held_out.block, forward=split.scheme.timed)
 
 
-def assemble(plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination) -> Ensemble:
-    return ensembling.assemble(plan, fits, held_out, combination)
+def assemble(
+    feature_set: FeatureSet,
+    split: Split,
+    encodings: tuple[FoldChoices, ...],
+    plan: Plan,
+    fits: Fits,
+    combination: Combination,
+) -> Ensemble:
+    """Bag each sub-model's folds, and join all the sub-models under their weights."""
+    return ensembling.assemble(feature_set, split.scheme, encodings, plan, fits, combination)

@@ -1,22 +1,30 @@
-"""From fits to out-of-fold predictions and their combination."""
+"""From fits to held-out logits, their combination and the ensemble."""
 
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.pipelines.ensembling import nodes
+from ensemble_pipeline.pipelines.stages import FOLDS, stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
-        [
-            Node(
-                nodes.gather_out_of_fold, ["plan", "fits"], "out_of_fold", name="gather_out_of_fold"
-            ),
-            Node(nodes.combine, ["plan", "out_of_fold"], "combination", name="combine"),
-            Node(
-                nodes.assemble,
-                ["plan", "fits", "out_of_fold", "combination"],
-                "ensemble",
-                name="assemble",
-            ),
-        ]
-    )
+    steps = [
+        Node(
+            nodes.gather_logits,
+            ["engine", *FOLDS, "plan", "fits"],
+            "held_out_logits",
+            name="gather_logits",
+        ),
+        Node(
+            nodes.average_or_stack,
+            ["held_out_logits", "split", "recipe", "params:metric"],
+            "stacking_weights",
+            name="average_or_stack",
+        ),
+        Node(
+            nodes.assemble,
+            ["feature_set", "split", "encodings", "plan", "fits", "stacking_weights"],
+            "ensemble",
+            name="assemble",
+        ),
+    ]
+    return stage("ensembling", steps)

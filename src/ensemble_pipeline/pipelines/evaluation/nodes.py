@@ -1,45 +1,86 @@
+"""Measure the ensemble, and publish it with its leaderboard and report."""
+
+from typing import Any
+
+from ensemble_pipeline.catalog.output import DOCUMENTS
 from ensemble_pipeline.evaluation import scoring
-from ensemble_pipeline.evaluation.results import Results, evaluate
+from ensemble_pipeline.evaluation.results import Figures, Results, as_trained, measure
 from ensemble_pipeline.evaluation.scoring import Assessment
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.pipelines.features.describing import Description
-from ensemble_pipeline.project.publishing import publish_run
-from ensemble_pipeline.project.run import active, working
+from ensemble_pipeline.recipes.files import dump_recipe
+from ensemble_pipeline.recipes.recipe import Recipe
+from ensemble_pipeline.report.tables import leaderboard_frame, out_of_fold_frame
 from ensemble_pipeline.table.ingestion import TableSummary
+from ensemble_pipeline.table.labelled import LabelledParts
 from ensemble_pipeline.table.parts import Table
 from ensemble_pipeline.training.combine import Combination
+from ensemble_pipeline.training.describing import Leaks
 from ensemble_pipeline.training.ensembling import OutOfFold
 from ensemble_pipeline.training.fitting import Fits
+from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Plan
+from ensemble_pipeline.validation.folds import Split
 
 
-def score_test_rows(ensemble: Ensemble, test: Table) -> Assessment:
-    with working("Scoring the test rows") as bench:
-        return scoring.assess(bench, ensemble, test)
+def score_test_rows(engine: Engine, ensemble: Ensemble, test: Table) -> Assessment:
+    """Measure every sub-model and the ensemble on the test rows, and check those rows for drift."""
+    return scoring.assess(engine, ensemble, test)
 
 
-def rank_columns(ensemble: Ensemble, training: Table) -> dict[str, float]:
-    with working("Ranking the columns") as bench:
-        return scoring.importance(bench, ensemble, training)
+def rank_columns(engine: Engine, ensemble: Ensemble, training: Table) -> dict[str, float]:
+    """Measure how far each column moves the probability."""
+    return scoring.importance(engine, ensemble, training)
 
 
-def rank_models(
-    summary: TableSummary,
-    description: Description,
+def evaluate(
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    encodings: tuple[FoldChoices, ...],
     plan: Plan,
     fits: Fits,
     held_out: OutOfFold,
     combination: Combination,
     test: Assessment,
+    leaks: Leaks,
+    metric: Metric,
+) -> Figures:
+    """Rank the sub-models against the ensemble, with intervals, and find what calls for a warning."""
+    folds = split.of(parts.read_as(feature_set))
+    return measure(folds, encodings, plan, fits, held_out, combination, test, leaks, metric)
+
+
+def publish(
+    ensemble: Ensemble,
+    figures: Figures,
+    summary: TableSummary,
+    recipe: Recipe,
+    held_out: OutOfFold,
+    combination: Combination,
+    test: Assessment,
     importance: dict[str, float],
-) -> Results:
-    metric = active().bench.options.metric
-    return evaluate(
-        summary, description, plan, fits, held_out, combination, test, importance, metric
+) -> dict[str, Any]:
+    """Write the leaderboard, the report and the model, without the sub-models of weight 0."""
+    from ensemble_pipeline.report.page import render_report  # Matplotlib is slow to import.
+
+    results = Results(
+        **vars(figures),
+        schema=ensemble.schema,
+        summary=summary,
+        recipe=as_trained(recipe, figures),
+        test=test,
+        combination=combination,
+        importance=importance,
     )
-
-
-def publish(ensemble: Ensemble, results: Results, held_out: OutOfFold) -> Ensemble:
-    model = ensemble.pruned()
-    publish_run(active(), model, results, held_out)
-    return model
+    return {
+        "results": results,
+        "leaderboard": leaderboard_frame(figures),
+        "trained_recipe": dump_recipe(results.recipe),
+        "out_of_fold": out_of_fold_frame(held_out, combination),
+        "report": render_report(results),
+        "model": ensemble.pruned(),
+        "output_folder": DOCUMENTS,
+    }

@@ -1,28 +1,38 @@
-from ensemble_pipeline.project.run import active, working
-from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.recipes.files import load_recipe
-from ensemble_pipeline.table import ingestion
-from ensemble_pipeline.table.ingestion import TableSummary
+"""Read the tables, and decide what each column holds."""
+
+from ensemble_pipeline.catalog.tables import GivenTable, open_table
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.reading.request import Reading
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.table.ingestion import (
+    TableSummary,
+    decide_types,
+    ingest_by_schema,
+    ingest_training,
+)
 from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.table.roles import Roles
 
 
-def read_training_rows(source: Source, recipe: str) -> Table:
-    with working("Reading the training rows") as bench:
-        return ingestion.ingest_training(bench, source, load_recipe(recipe).roles)
+def read_training_rows(engine: Engine, table: GivenTable, reading: Reading, roles: Roles) -> Table:
+    """Turn the training table into Parquet parts, and note what each column's cells look like."""
+    return ingest_training(engine, open_table(engine, table, "train_table"), reading, roles)
 
 
-def decide_schema(table: Table, recipe: str) -> TableSummary:
-    with working("Deciding the columns' types") as bench:
-        summary = ingestion.understand(bench, table, load_recipe(recipe).roles)
-    active().terminal.understood(summary)
-    return summary
+def type_columns(engine: Engine, parts: Table, roles: Roles) -> tuple[Schema, TableSummary]:
+    """Fix each column's type and role, and the positive class, by the training rows."""
+    return decide_types(engine, parts, roles)
 
 
-def read_validation_rows(source: Source, summary: TableSummary) -> Table:
-    with working("Reading the validation rows") as bench:
-        return ingestion.ingest_by_schema(bench, source, summary.schema, labelled=True)
+def read_validation_rows(
+    engine: Engine, table: GivenTable, schema: Schema, reading: Reading
+) -> Table:
+    """Read the rows that the user gave to judge on in place of folds, if there are any."""
+    source = open_table(engine, table, "validation_table")
+    return ingest_by_schema(engine, source, reading, schema, labelled=True)
 
 
-def read_test_rows(source: Source, summary: TableSummary) -> Table:
-    with working("Reading the test rows") as bench:
-        return ingestion.ingest_by_schema(bench, source, summary.schema, labelled=True)
+def read_test_rows(engine: Engine, table: GivenTable, schema: Schema, reading: Reading) -> Table:
+    """Read the rows for the leaderboard's test columns, if there are any."""
+    source = open_table(engine, table, "test_table")
+    return ingest_by_schema(engine, source, reading, schema, labelled=True)

@@ -1,33 +1,36 @@
-"""From files to typed Parquet parts and a schema."""
+"""From files or frames to Parquet parts and a schema."""
 
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.pipelines.ingestion import nodes
+from ensemble_pipeline.pipelines.stages import stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
-        [
-            Node(
-                nodes.read_training_rows,
-                ["train_table", "params:recipe"],
-                "train_parts",
-                name="read_training_rows",
-            ),
-            Node(
-                nodes.decide_schema,
-                ["train_parts", "params:recipe"],
-                "schema",
-                name="decide_schema",
-            ),
-            Node(
-                nodes.read_validation_rows,
-                ["validation_table", "schema"],
-                "validation_parts",
-                name="read_validation_rows",
-            ),
-            Node(
-                nodes.read_test_rows, ["test_table", "schema"], "test_parts", name="read_test_rows"
-            ),
-        ]
-    )
+    steps = [
+        Node(
+            nodes.read_training_rows,
+            ["engine", "train_table", "params:reading", "params:roles"],
+            "train_parts",
+            name="read_training_rows",
+        ),
+        Node(
+            nodes.type_columns,
+            ["engine", "train_parts", "params:roles"],
+            ["schema", "table_summary"],
+            name="type_columns",
+        ),
+        Node(
+            nodes.read_validation_rows,
+            ["engine", "validation_table", "schema", "params:reading"],
+            "validation_parts",
+            name="read_validation_rows",
+        ),
+        Node(
+            nodes.read_test_rows,
+            ["engine", "test_table", "schema", "params:reading"],
+            "test_parts",
+            name="read_test_rows",
+        ),
+    ]
+    return stage("ingestion", steps)

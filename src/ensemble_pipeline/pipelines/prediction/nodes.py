@@ -1,15 +1,23 @@
+"""Score new rows."""
+
+from ensemble_pipeline.catalog.tables import GivenTable, open_table
 from ensemble_pipeline.evaluation import prediction
 from ensemble_pipeline.evaluation.prediction import Predicted
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.project.run import active, working
-from ensemble_pipeline.reading.sources import Source
+from ensemble_pipeline.reading.request import Reading
 
 
-def predict(model: Ensemble, source: Source) -> Predicted:
+def predict(
+    engine: Engine,
+    model: Ensemble,
+    table: GivenTable,
+    reading: Reading,
+    keep: list[str],
+    explain: bool,
+) -> Predicted:
+    """Give each row of the scoring table its probability, by the published model."""
+    source = open_table(engine, table, "scoring_table")
     if not source.files:
-        active().terminal.say("scoring_table names no rows, so nothing was predicted.")
         return Predicted()
-    with working("Predicting") as bench:
-        predicted = prediction.predict(bench, model, source, bench.options.predictions)
-    active().terminal.predicted(predicted, model)
-    return predicted
+    return prediction.predict(engine, model, source, reading, keep, explain)

@@ -1,14 +1,25 @@
-from ensemble_pipeline.project.run import active, working
-from ensemble_pipeline.recipes.files import load_recipe
+"""Search for a training structure and for feature subsets."""
+
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.recipes.recipe import Recipe
-from ensemble_pipeline.tracking.records import log_search
-from ensemble_pipeline.training.search import search
-from ensemble_pipeline.validation.folds import Folds
+from ensemble_pipeline.table.labelled import LabelledParts
+from ensemble_pipeline.training.designing import design
+from ensemble_pipeline.training.search import Search, search
+from ensemble_pipeline.validation.folds import Split
 
 
-def search_recipe(folds: Folds, recipe: str) -> Recipe:
-    with working("Searching") as bench:
-        designed, found = search(bench, folds, load_recipe(recipe))
-    active().terminal.say(str(found))
-    active().track(lambda tracker: log_search(tracker, found, bench.options.metric))
-    return designed
+def search_recipe(
+    engine: Engine,
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    recipe: Recipe,
+    only: list[str],
+    time_limit: float | None,
+    metric: Metric,
+) -> tuple[Recipe, Search]:
+    """Try splits, shards and generated subsets, and add to the recipe those that surely help."""
+    folds = split.of(parts.read_as(feature_set))
+    return search(engine, folds, design(folds, recipe, tuple(only), time_limit), metric)

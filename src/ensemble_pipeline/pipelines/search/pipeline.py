@@ -1,13 +1,17 @@
-"""Stands in for the design of the recipe, and searches for its structure and subsets."""
+"""The node that stands in for the design of the recipe in a search."""
 
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.pipelines.search import nodes
+from ensemble_pipeline.pipelines.stages import FOLDS, stage
 
 
 def create_pipeline() -> Pipeline:
-    return Pipeline(
-        [
-            Node(nodes.search_recipe, ["folds", "params:recipe"], "recipe", name="search_recipe"),
-        ]
+    settings = ["params:recipe_settings", "params:only", "params:time_limit", "params:metric"]
+    search = Node(
+        nodes.search_recipe,
+        ["engine", *FOLDS, *settings],
+        ["recipe", "search_trials"],
+        name="search_recipe",
     )
+    return stage("training", [search])

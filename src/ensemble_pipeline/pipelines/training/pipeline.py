@@ -1,29 +1,51 @@
-"""Plan, then fit. Each learner's node adds its fits, and hands on the time that it did not use."""
+"""From the recipe to a plan, and from the plan to each learner's fits."""
 
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.pipelines.stages import FOLDS, as_name, stage
 from ensemble_pipeline.pipelines.training import nodes
 
 
 def create_pipeline() -> Pipeline:
-    outputs = [f"fits_up_to_{learner}" for learner in list(LEARNERS)[:-1]] + ["fits"]
-    return Pipeline(
-        [
-            Node(
-                nodes.plan_fits,
-                ["folds", "fold_features", "recipe", "test_parts"],
-                "plan",
-                name="plan_fits",
-            ),
-            *(
-                Node(
-                    nodes.fit_node(learner),
-                    ["plan", *outputs[:i][-1:]],
-                    outputs[i],
-                    name=f"fit_{learner}",
-                )
-                for i, learner in enumerate(LEARNERS)
-            ),
-        ]
-    )
+    to_fit = ["engine", *FOLDS, "encodings", "plan", "params:metric"]
+    learners = [
+        Node(
+            nodes.fit_node(name),
+            to_fit,
+            f"training.{as_name(name)}_fits",
+            name=f"fit_{as_name(name)}",
+            tags="fit",
+        )
+        for name in LEARNERS
+    ]
+    learners_fits = [node.outputs[0] for node in learners]
+    steps = [
+        Node(
+            nodes.design_recipe,
+            ["engine", *FOLDS, "params:recipe_settings", "params:only", "params:time_limit"],
+            "recipe",
+            name="design_recipe",
+        ),
+        Node(
+            nodes.select_subsets,
+            ["feature_set", "rankings", "recipe", "params:recipe_settings"],
+            ["subsets", "selected_features"],
+            name="select_subsets",
+        ),
+        Node(
+            nodes.encode,
+            ["engine", *FOLDS, "rankings", "subsets", "recipe"],
+            "encodings",
+            name="encode",
+        ),
+        Node(
+            nodes.plan_fits,
+            ["engine", *FOLDS, "recipe", "test_parts", "encodings"],
+            "plan",
+            name="plan_fits",
+        ),
+        *learners,
+        Node(nodes.fit_spares, [*to_fit, *learners_fits], "fits", name="fit_spares", tags="fit"),
+    ]
+    return stage("training", steps)

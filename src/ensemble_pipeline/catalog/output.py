@@ -1,9 +1,9 @@
 """The output folder: claimed by one run at a time, and changed only by whole files."""
 
 import os
-import shutil
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,27 +12,30 @@ from filelock import FileLock, Timeout
 
 from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.execution import storage
-from ensemble_pipeline.execution.cache import fingerprint
+from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.reading.sources import Source
 
-OUTPUTS = ("model", "leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
+DOCUMENTS = ("leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
 # The one folder, in any of the user's, where the product writes and deletes as it likes.
 PRIVATE = ".ensemble-work"
+_IDENTITY = "identity"
 
 
-def check_output(folder: Path, sources: Iterable[Source]) -> None:
+def check_output(
+    folder: Path, outputs: Sequence[Path], sources: Iterable[Source], *, has_model: bool
+) -> None:
     """What stands under an output's name is replaced only if an earlier run put it there."""
     inputs = {
         Path(f.url).resolve() for source in sources for f in source.files if storage.is_local(f.url)
     }
-    for name in OUTPUTS:
-        if any(path.is_relative_to((folder / name).resolve()) for path in inputs):
+    for output in outputs:
+        if any(path.is_relative_to(output.resolve()) for path in inputs):
             raise UserError(
-                f"--out {folder}: its {name} is an input of this run. Name another folder."
+                f"--out {folder}: its {output.name} is an input of this run. Name another folder."
             )
-    taken = [name for name in OUTPUTS if (folder / name).exists() or (folder / name).is_symlink()]
-    if taken and not (folder / "model" / IN_MODEL_FOLDER).is_file():
+    taken = [output.name for output in outputs if output.exists() or output.is_symlink()]
+    if taken and not has_model:
         raise UserError(
             f"--out {folder} holds {listing(taken)}, which no run wrote. Name another folder."
         )
@@ -52,13 +55,17 @@ class Claim:
     keep: bool
 
 
-def _take_over(private: Path) -> Claim:
-    file = private / "identity"
-    left = file.read_text() if file.exists() else ""
-    if not left:
+def identity_of(private: Path) -> str:
+    """With the path, so that a copy of a running run's folder is not taken for that folder."""
+    file = private / _IDENTITY
+    if not file.exists():
         storage.write_bytes(str(file), os.urandom(16).hex().encode())
-    # With the path, so that a copy of a running run's folder is not taken for that folder.
-    return Claim(private, fingerprint(file.read_text(), str(private)), keep=bool(left))
+    return fingerprint(file.read_text(), str(private))
+
+
+def _take_over(private: Path) -> Claim:
+    was_left = (private / _IDENTITY).exists()
+    return Claim(private, identity_of(private), keep=was_left)
 
 
 def _empty(private: Path, *, but: Path) -> None:
@@ -99,33 +106,34 @@ def claim(folder: Path) -> Iterator[Claim]:
                 folder.rmdir()
 
 
+def drafts_in(folder: Path) -> Path:
+    return folder / PRIVATE / "drafts"
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    draft = folder / PRIVATE / "draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
+    """An empty folder, from which files can be renamed into this one."""
+    drafts = drafts_in(folder)
+    drafts.mkdir(parents=True, exist_ok=True)
     try:
-        yield draft
+        with tempfile.TemporaryDirectory(dir=drafts, ignore_cleanup_errors=True) as own:
+            yield Path(own)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):  # They stay if anything else is in them.
+            drafts.rmdir()
+            drafts.parent.rmdir()
 
 
-def publish(draft: Path, folder: Path) -> None:
-    """Nothing is written from here on, only renamed.
+def move_model(draft: Path, place: Path) -> None:
+    """All that a model has learned lies in one file, which is replaced last.
 
-    All that a model has learned lies in one file, which is replaced last, so the folder holds
-    either the old model or the new one at every moment.
+    So the place holds either the old model or the new one at every moment.
     """
-    if not (folder / "model").exists():
-        (draft / "model").rename(folder / "model")
-    else:
-        files = (
-            path.relative_to(draft / "model")
-            for path in (draft / "model").rglob("*")
-            if path.is_file()
-        )
-        for path in sorted(files, key=lambda path: path == IN_MODEL_FOLDER):
-            (folder / "model" / path).parent.mkdir(parents=True, exist_ok=True)
-            (draft / "model" / path).replace(folder / "model" / path)
-    for name in OUTPUTS[1:]:
-        (draft / name).replace(folder / name)
+    if not place.exists():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(place)
+        return
+    files = (path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
+    for path in sorted(files, key=lambda path: path == IN_MODEL_FOLDER):
+        (place / path).parent.mkdir(parents=True, exist_ok=True)
+        (draft / path).replace(place / path)

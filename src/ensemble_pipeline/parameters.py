@@ -1,0 +1,127 @@
+"""What a user sets for a run, and the typed groups in which the nodes are given it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+
+from ensemble_pipeline.errors import UserError, quote
+from ensemble_pipeline.metrics import Metric
+from ensemble_pipeline.reading.request import Reading
+from ensemble_pipeline.recipes.changes import dotted, parse_assignments
+from ensemble_pipeline.recipes.files import load_recipe
+from ensemble_pipeline.recipes.recipe import Recipe, explain
+from ensemble_pipeline.table.roles import Roles
+
+
+def _one_or_several(given: Any) -> Any:
+    if given is None:
+        return ()
+    return [given] if isinstance(given, str | int) else given
+
+
+Several = Annotated[tuple[str, ...], BeforeValidator(_one_or_several)]
+
+
+class Options(Reading):
+    """The options of `ensemble`, which are also the flat parameters of `kedro run`."""
+
+    train: Several = ()
+    validation: Several = ()
+    test: Several = ()
+    score: Several = ()
+    label: str = ""
+    positive: str | None = None
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    drop: Several = ()
+    categorical: Several = ()
+    number: Several = ()
+    recipe: str = "auto"
+    only: Several = ()
+    metric: Metric = "logloss"
+    time_limit: float | None = Field(None, gt=0, allow_inf_nan=False)
+    seed: int = Field(0, ge=0)
+    master: str | None = None
+    out: str = "data/08_reporting"
+    work: str | None = None
+    predictions: str = "data/07_model_output/predictions.csv"
+    keep: Several = ()
+    explain: bool = False
+
+    @field_validator("positive", mode="before")
+    @classmethod
+    def _yaml_flag(cls, given: Any) -> Any:
+        return str(given).lower() if isinstance(given, bool) else given
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(include=set(Reading.model_fields)))
+
+
+TABLE_OPTIONS = {
+    "train_table": "train",
+    "validation_table": "validation",
+    "test_table": "test",
+    "scoring_table": "score",
+}
+# Every parameter that a user may set, and those that are made from them.
+SETTABLE = (*Options.model_fields, *Recipe.model_fields, "set")
+GROUPS = ("reading", "roles", "transforms", "validation", "recipe_settings")
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    try:
+        return Options.model_validate(dict(given))
+    except ValidationError as error:
+        raise UserError(explain(error)) from None
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The options of a run, and its recipe with the user's changes."""
+
+    options: Options
+    recipe: Recipe
+
+    def for_nodes(self) -> dict[str, Any]:
+        """What the catalog holds as `params:NAME`."""
+        roles = self.options.model_dump(include=set(Roles.model_fields))
+        return self.options.model_dump(mode="json", exclude=set(TABLE_OPTIONS.values())) | {
+            "reading": self.options.reading,
+            "roles": Roles(**roles, defaults=self.recipe.roles),
+            "transforms": self.recipe.transforms,
+            "validation": self.recipe.validation_request,
+            "recipe_settings": self.recipe,
+        }
+
+
+def is_recipe_key(key: str) -> bool:
+    return key.partition(".")[0] in Recipe.model_fields
+
+
+def parse_parameters(given: Mapping[str, Any], folder: Path) -> Parameters:
+    """From options and dotted or nested keys of the recipe. A recipe's file is found from `folder`."""
+    options: dict[str, Any] = {}
+    changes: dict[str, Any] = {}
+    for key, value in given.items():
+        if key == "validation" and not isinstance(value, Mapping):  # Alone, it names files.
+            options[key] = value
+        elif is_recipe_key(key):
+            changes |= dotted({key: value})
+        elif key != "set":
+            options[key] = value
+    for key, value in parse_assignments(given.get("set")).items():
+        if key in Options.model_fields and not is_recipe_key(key):
+            raise UserError(f"--set: {quote(key)} is an option, and no key of a recipe.")
+        changes[key] = value
+    if "validation.data" in changes:
+        options["validation"] = changes.pop("validation.data")
+    parsed = parse_options(options)
+    recipe = load_recipe(parsed.recipe, changes, folder)
+    recipe.only(parsed.only)  # Refuses an unknown name before any work is done.
+    return Parameters(parsed, recipe)

@@ -1,0 +1,31 @@
+"""What the product's pipelines have in common."""
+
+import re
+from collections.abc import Iterable
+
+from kedro.pipeline import Node, Pipeline
+
+# The namespaces of the product's nodes, in the order in which they run.
+STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
+# The datasets from which a node reads the rows of each fold.
+FOLDS = ["feature_set", "labelled_parts", "split"]
+
+
+def stage(name: str, nodes: Iterable[Node]) -> Pipeline:
+    """Nodes under one namespace and tag. Their datasets keep their names."""
+    return Pipeline(nodes, namespace=name, prefix_datasets_with_namespace=False).tag(name)
+
+
+def is_products(node: Node) -> bool:
+    """False for a node that a user has added."""
+    module = getattr(node.func, "__module__", "")
+    return any(module == f"{__package__}.{name}.nodes" for name in (*STAGES, "search"))
+
+
+def short_name(node: Node) -> str:
+    return node.name.removeprefix(f"{node.namespace}.")
+
+
+def as_name(text: str) -> str:
+    """A plugin's name in a form that Kedro takes for a node or a dataset."""
+    return re.sub(r"\W", "_", text, flags=re.ASCII)

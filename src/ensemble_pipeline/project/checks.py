@@ -1,0 +1,82 @@
+"""The mistakes that can be found before any node runs, and before Spark starts."""
+
+from pathlib import Path
+
+from kedro.io import MemoryDataset
+from kedro.pipeline import Pipeline
+
+from ensemble_pipeline.catalog.current import ProjectCatalog
+from ensemble_pipeline.catalog.output import check_output
+from ensemble_pipeline.catalog.published import DraftedDataset, ModelDataset, PredictionsDataset
+from ensemble_pipeline.catalog.tables import TABLES, open_table
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.pipelines.stages import STAGES, is_products
+from ensemble_pipeline.pipelines.wiring import product_pipelines
+from ensemble_pipeline.project.datasets import FilesDataset
+from ensemble_pipeline.reading.sources import Source
+from ensemble_pipeline.report.predictions import check_destination
+from ensemble_pipeline.table.roles import peek
+
+
+def _open_files(engine: Engine, pipeline: Pipeline, catalog: ProjectCatalog) -> dict[str, Source]:
+    sources = {}
+    for name in (own for own in TABLES if own in pipeline.inputs()):
+        dataset = catalog[name]
+        if isinstance(dataset, FilesDataset):
+            sources[name] = open_table(engine, dataset.load(), name)
+        elif isinstance(dataset, MemoryDataset) and not dataset.exists():
+            raise UserError(
+                f"{name} is made by a node that this run leaves out. Add that node's pipeline, as "
+                f"in `kedro run --pipelines mine,train`, or give {name} a catalog entry."
+            )
+    return sources
+
+
+def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
+    """What the product's nodes take from an earlier run must be current. A model may be of any age."""
+    needed = {name for node in pipeline.nodes if is_products(node) for name in node.inputs}
+    earlier = (needed & pipeline.inputs() & catalog.made) - {"model"}
+    causes = set(filter(None, map(catalog.ledger.stale_because, earlier)))
+    stages = product_pipelines()
+    for stage in STAGES:
+        for name in sorted(causes & stages[stage].all_outputs()):
+            stale = "is stale: the data, settings or code have changed"
+            state = stale if catalog[name].exists() else "is missing"
+            raise UserError(
+                f"{name} {state}. Run `kedro run --pipeline {stage}` first, with the same parameters."
+            )
+    if "model" in needed & pipeline.inputs() and not catalog["model"].exists():
+        raise UserError(
+            f"{catalog.load('params:out')} holds no model. "
+            "Run `kedro run`, or its pipelines up to evaluation."
+        )
+
+
+def _outdate_what_will_change(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
+    """Kedro never reruns a node because its parent reran, so the ledger must see that coming."""
+    for node in pipeline.nodes:
+        if is_products(node):
+            records = catalog.ledger.records
+            by_another = [n for n in node.outputs if n in records and records[n].node != node.name]
+            catalog.ledger.outdate(by_another)
+        elif not all(map(catalog.exists, node.outputs)):
+            catalog.ledger.outdate(node.outputs)
+
+
+def check_run(
+    pipeline: Pipeline, catalog: ProjectCatalog, out: Path, *, only_missing: bool
+) -> None:
+    sources = _open_files(catalog.load("engine"), pipeline, catalog)
+    outputs = {name: catalog.get(name) for name in pipeline.all_outputs()}
+    if "output_folder" in outputs:
+        ours = [d.path for d in outputs.values() if isinstance(d, DraftedDataset | ModelDataset)]
+        check_output(out, sorted(ours), sources.values(), has_model=catalog["model"].exists())
+    if isinstance(predictions := outputs.get("predictions"), PredictionsDataset):
+        for source in sources.values():
+            check_destination(predictions.url, source)
+    if "train_table" in sources:
+        peek(sources["train_table"], catalog.load("params:reading"), catalog.load("params:roles"))
+    _check_earlier_work(pipeline, catalog)
+    if only_missing:
+        _outdate_what_will_change(pipeline, catalog)

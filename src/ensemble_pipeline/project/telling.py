@@ -1,0 +1,74 @@
+"""Tell the terminal and MLflow what a node has saved."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ensemble_pipeline.catalog.published import ModelDataset, PredictionsDataset
+from ensemble_pipeline.project.run import Run
+from ensemble_pipeline.tracking.packaging import write_model
+from ensemble_pipeline.tracking.records import log_results, log_search
+from ensemble_pipeline.tracking.tracker import Tracker
+
+
+def _shown(path: Path | str) -> str:
+    """From the working folder, if the path lies in it."""
+    return str(path).removeprefix(os.getcwd() + os.sep)
+
+
+def _log(tracker: Tracker, model: Any, values: dict[str, Any]) -> None:
+    """The out-of-fold predictions hold the user's ids and labels, so they stay on the user's disk."""
+    from ensemble_pipeline.report.plots import draw  # Matplotlib is slow to import.
+
+    results = values["results"]
+    contents = {
+        "leaderboard.csv": values["leaderboard"].to_csv(index=False, lineterminator="\n").encode(),
+        "recipe.yml": values["trained_recipe"].encode(),
+        "report.html": values["report"].encode(),
+        "roc.png": draw("ROC", results.test.tallies or results.tallies, "png"),
+    }
+    with tempfile.TemporaryDirectory(prefix="ensemble-") as folder:
+        files = {name: Path(folder, name) for name in ("model", *contents)}
+        for name, content in contents.items():
+            files[name].write_bytes(content)
+        if isinstance(model, ModelDataset):
+            files["model"] = model.folder
+        else:
+            write_model(values["model"], files["model"])
+        log_results(tracker, results, files)
+
+
+def _published(run: Run, values: dict[str, Any]) -> None:
+    terminal, model = run.terminal, run.catalog["model"]
+    with terminal.working("Log to MLflow", lambda: None):
+        run.track(lambda tracker: _log(tracker, model, values))
+    terminal.leaderboard(values["results"])
+    run.warn(*values["results"].warnings)
+    if isinstance(model, ModelDataset):
+        terminal.say(f"Model:   {_shown(model.folder)}")
+    if (report := run.out / "report.html").is_file():
+        terminal.say(f"Report:  {_shown(report)}")
+    run.track(lambda tracker: terminal.tracked(tracker.run_id, tracker.uri, tracker.link))
+
+
+def _predicted(run: Run, values: dict[str, Any]) -> None:
+    if not values["predictions"].source.files:
+        run.terminal.say("scoring_table names no rows, so nothing was predicted.")
+        return
+    dataset = run.catalog["predictions"]
+    place = _shown(dataset.url) if isinstance(dataset, PredictionsDataset) else "its dataset"
+    run.terminal.predicted(values["predictions"], values["model"], place)
+
+
+def tell(run: Run, saved: str, values: dict[str, Any]) -> None:
+    """`saved` is a node's last output, and `values` has all of its inputs and outputs."""
+    if saved == "table_summary":
+        run.terminal.understood(values["schema"], values["table_summary"])
+    elif saved == "search_trials":
+        run.terminal.say(str(values[saved]))
+        run.track(lambda tracker: log_search(tracker, values[saved], values["params:metric"]))
+    elif saved == "output_folder":
+        _published(run, values)
+    elif saved == "predictions":
+        _predicted(run, values)

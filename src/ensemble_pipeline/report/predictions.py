@@ -1,0 +1,71 @@
+"""The file of predictions, as CSV or Parquet."""
+
+import csv
+import io
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.evaluation.prediction import REASONS, Predicted
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.reading.sources import Source
+from ensemble_pipeline.table.parts import read_parquet
+
+PARQUET = (".parquet", ".pq")
+
+
+def inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def check_destination(url: str, source: Source) -> None:
+    if not url.lower().endswith((".csv", *PARQUET)) or Path(url).is_dir():
+        raise UserError(f"--out {url}: name a file that ends in .csv or .parquet.")
+    for file in source.files:
+        local = storage.is_local(url) and storage.is_local(file.url) and os.path.exists(url)
+        if file.url == url or (local and os.path.samefile(url, file.url)):
+            raise UserError(f"--out {url} is one of the input files. Name another file.")
+
+
+def _write_csv(file: IO[bytes], predicted: Predicted) -> None:
+    text = io.TextIOWrapper(file, "utf-8", newline="")
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(predicted.schema.names)
+    for table in predicted.tables():
+        columns = table.to_pydict()
+        for name in predicted.reasons:
+            columns[name] = map(inert, columns[name])
+        writer.writerows(zip(*columns.values(), strict=True))
+    text.detach()
+
+
+def write_predictions(predicted: Predicted, url: str) -> None:
+    """The parts are joined one at a time, under another name until the file is whole."""
+    check_destination(url, predicted.source)
+    with storage.writing(url) as file:
+        if not url.lower().endswith(PARQUET):
+            _write_csv(file, predicted)
+            return
+        with pq.ParquetWriter(file, predicted.schema) as writer:
+            for table in predicted.tables():
+                writer.write_table(table)
+
+
+def read_predictions(url: str) -> pd.DataFrame:
+    """Ids and kept columns are text, as they were typed."""
+    if url.lower().endswith(PARQUET):
+        return read_parquet(url).to_pandas()
+    numbers = ["probability", *(f"effect_{rank}" for rank in range(1, REASONS + 1))]
+    return pd.read_csv(
+        io.BytesIO(storage.read_bytes(url)),
+        dtype=defaultdict(lambda: "str", dict.fromkeys(numbers, "float")),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )

@@ -1,0 +1,161 @@
+"""Describe the labelled rows by a sample: their features, any order, copies and leaks."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ensemble_pipeline.errors import UserError, located
+from ensemble_pipeline.execution.cache import load, save
+from ensemble_pipeline.execution.fingerprints import digest
+from ensemble_pipeline.execution.runner import Runner, run_one
+from ensemble_pipeline.features.copies import Copies
+from ensemble_pipeline.features.leaks import find_leaks
+from ensemble_pipeline.features.space import FeatureSet, fit_feature_set, fit_step
+from ensemble_pipeline.features.transform import Sample, Step
+from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
+from ensemble_pipeline.schema.hashing import EMPTY
+from ensemble_pipeline.schema.sheet import Sheet
+from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.table.labelled import (
+    LabelledParts,
+    labelled_rows,
+    needed_columns,
+    sample_size,
+    with_labels,
+)
+from ensemble_pipeline.table.order import blocks_differ
+from ensemble_pipeline.table.parts import SAMPLED_BLOCKS, Table
+from ensemble_pipeline.validation.copies import count_copies, find_copies, has_repeats
+
+_LEAK_ROWS = 5000
+_BLOCKS_IF_ORDERED = 256
+
+# The AUC of each column that alone predicts the label suspiciously well.
+Leaks = dict[str, float]
+
+
+@stored_as("SampledRows")
+@dataclass(frozen=True)
+class SampledRows:
+    """A file with a sample of the training rows. `ordered` says that they differ from block to block."""
+
+    file: str
+    ordered: bool
+
+    def read(self, schema: Schema) -> tuple[Rows, Sample]:
+        """The rows, and what a transform may see of them."""
+        rows, names = load(self.file)
+        return rows, Sample(schema, rows.frame, names)
+
+
+def _names_in_lists(schema: Schema, sheet: Sheet) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for name in schema.lists:
+        if pa.types.is_list((cells := sheet.cells(name)).type):
+            values = cells.flatten().unique()
+            keys = schema[name].category_keys(values)
+            names.update(zip(keys.tolist(), values.to_pylist(), strict=True))
+    return names
+
+
+def _read_sample(
+    table: Table, training_rows: int, schema: Schema, blocks: int
+) -> tuple[Rows, dict[int, str]]:
+    numbers = table.sample_numbers(sample_size(len(table.stats)), training_rows, blocks=blocks)
+    parts, names = [], dict[int, str]()
+    for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
+        with located(sheet.file):
+            label = schema.label.outcomes(sheet.cells(schema.label.column))
+            parts.append(schema.rows(sheet, sheet.row_numbers, schema.frame(sheet), label))
+        names |= _names_in_lists(schema, sheet)
+    return join_rows(parts), names
+
+
+def _sample(folder: str, table: Table, training_rows: int, schema: Schema) -> SampledRows:
+    rows, names = _read_sample(table, training_rows, schema, SAMPLED_BLOCKS)
+    block = rows.number // table.block_rows
+    ordered = blocks_differ(rows.frame, block)
+    if ordered and len(np.unique(block)) < len(table.blocks(0, training_rows)):
+        rows, names = _read_sample(table, training_rows, schema, _BLOCKS_IF_ORDERED)
+    return SampledRows(save(folder, (rows, names)), ordered)
+
+
+def sample(
+    runner: Runner, folder: str, table: Table, training_rows: int, schema: Schema
+) -> SampledRows:
+    return run_one(runner, partial(_sample, folder, table, training_rows, schema))
+
+
+def transform(
+    runner: Runner, _: str, sampled: SampledRows, schema: Schema, name: str, given: dict[str, Any]
+) -> Step:
+    return run_one(runner, lambda: fit_step(sampled.read(schema)[1], name, given))
+
+
+def _copies(table: Table, training_rows: int, feature_set: FeatureSet, rows: Rows) -> Copies | None:
+    """Validation rows that the user gave are searched too, since they may copy training rows."""
+    if training_rows < len(table):
+        numbers = table.sample_numbers(sample_size(len(table.stats)), start=training_rows)
+        given = labelled_rows(feature_set, table.at(numbers, needed_columns(feature_set.schema)))
+        rows = join_rows([rows, given])
+    return find_copies(feature_set, rows, len(table))
+
+
+def _describe(
+    table: Table, training_rows: int, schema: Schema, sampled: SampledRows, steps: dict[str, Step]
+) -> tuple[FeatureSet, LabelledParts, Leaks]:
+    rows, unlabelled = sampled.read(schema)
+    feature_set = fit_feature_set(unlabelled, steps)
+    if not feature_set.features:
+        raise UserError(f"{table.name}: no column gives a feature to learn from.")
+    rows = replace(rows, frame=feature_set.derive(rows.frame))
+    few = rows.take(evenly(len(rows), _LEAK_ROWS))
+    few = few.where(few.weight > 0)
+    if not len(few):
+        raise UserError(f"{table.name}: too few rows have both a label and a weight above 0.")
+    copies = None
+    if not schema.group and (training_rows < len(table) or has_repeats(unlabelled.frame)):
+        copies = _copies(table, training_rows, feature_set, rows.where(rows.weight > 0))
+    if copies:
+        few = copies.grouped(few)
+    key = digest((table, feature_set))
+    parts = LabelledParts(
+        key, table, training_rows, float(few.weight.mean()), sampled.ordered, copies
+    )
+    return feature_set, parts, find_leaks(feature_set, replace(few, weight=np.ones(len(few))))
+
+
+def describe(
+    runner: Runner,
+    _: str,
+    table: Table,
+    training_rows: int,
+    schema: Schema,
+    sampled: SampledRows,
+    steps: dict[str, Step],
+) -> tuple[FeatureSet, LabelledParts, Leaks]:
+    task = partial(_describe, table, training_rows, schema, sampled, steps)
+    feature_set, parts, leaks = run_one(runner, task)
+    if parts.copies and len(table) > sample_size(len(table.stats)):
+        count = count_copies(runner, parts.read_as(feature_set))
+        parts = replace(parts, copies=replace(parts.copies, count=count))
+    return feature_set, parts, leaks
+
+
+def features_by_name(table: Table, feature_set: FeatureSet, sampled: SampledRows) -> pa.Table:
+    """The features of the sampled rows, with categories as they were typed."""
+    schema = feature_set.schema
+    rows, _ = sampled.read(schema)
+    frame = feature_set.derive(rows.frame)
+    cells = [pa.array(numbers) for numbers in frame.numbers]
+    columns = [schema[feature.columns[0]] for feature in schema.categories]
+    sheets = list(table.at(rows.number.astype(np.int64), {column.name for column in columns}))
+    for column, keys in zip(columns, frame.keys, strict=True):
+        texts = pa.chunked_array([column.texts(sheet.cells(column.name)) for sheet in sheets])
+        cells.append(pc.if_else(keys != EMPTY, pc.utf8_trim_whitespace(texts), None))
+    return pa.table(cells, [feature.name for feature in feature_set.features])
