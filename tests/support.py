@@ -25,6 +25,7 @@ from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.pipelines.prediction.nodes import predict
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.hooks import RunHooks
+from ensemble_pipeline.project.quiet import quiet
 from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.reading.sources import find_source
 
@@ -136,7 +137,7 @@ class Lab:
         engine = self.engine(workers, Budget(given.get("time_limit"), clock=clock))
         out = {"label": "y", "out": str(self.folder / "lab")}
         catalog = make_catalog(out | given, {"engine": engine, **in_memory})
-        with RunHooks().ending_on_error():
+        with quiet, RunHooks().ending_on_error():
             SequentialRunner().run(pipeline, catalog)
         return Trained(catalog)
 

@@ -94,7 +94,7 @@ _feature: &feature
 sample: {<<: *feature, filepath: "${run:private}/04_feature/sample.zip"}
 card_counts: {<<: *feature, filepath: "${run:private}/04_feature/card_counts.zip"}
 differences: {<<: *feature, filepath: "${run:private}/04_feature/differences.zip"}
-"features.{transform}_step": {<<: *feature, filepath: "${run:private}/04_feature/{transform}_step.zip"}
+"derived_by_{transform}": {<<: *feature, filepath: "${run:private}/04_feature/derived_by_{transform}.zip"}
 feature_set: {<<: *feature, filepath: "${run:private}/04_feature/feature_set.zip"}
 labelled_parts: {<<: *feature, filepath: "${run:private}/04_feature/labelled_parts.zip"}
 leaks: {<<: *feature, filepath: "${run:private}/04_feature/leaks.zip"}
@@ -109,7 +109,7 @@ search_trials: {<<: *fit, filepath: "${run:private}/06_models/search_trials.zip"
 subsets: {<<: *fit, filepath: "${run:private}/06_models/subsets.zip"}
 encodings: {<<: *fit, filepath: "${run:private}/06_models/encodings.zip"}
 plan: {<<: *fit, filepath: "${run:private}/06_models/plan.zip"}
-"training.{learner}_fits": {<<: *fit, filepath: "${run:private}/06_models/{learner}_fits.zip"}
+"fits_by_{learner}": {<<: *fit, filepath: "${run:private}/06_models/fits_by_{learner}.zip"}
 fits: {<<: *fit, filepath: "${run:private}/06_models/fits.zip"}
 
 _ensemble: &ensemble

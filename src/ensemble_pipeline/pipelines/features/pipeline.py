@@ -17,7 +17,7 @@ def _transforms() -> list[Node]:
         Node(
             nodes.transform_node(name),
             given,
-            f"features.{as_name(name)}_step",
+            f"derived_by_{as_name(name)}",
             name=f"derive_{as_name(name)}",
         )
         for name in TRANSFORMS

@@ -13,7 +13,7 @@ def create_pipeline() -> Pipeline:
         Node(
             nodes.fit_node(name),
             to_fit,
-            f"training.{as_name(name)}_fits",
+            f"fits_by_{as_name(name)}",
             name=f"fit_{as_name(name)}",
             tags="fit",
         )
