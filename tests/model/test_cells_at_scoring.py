@@ -281,3 +281,56 @@ def test_parquet_must_have_the_models_columns_even_if_it_holds_a_list(lab, clean
     assert_allclose(scores, clean.proba(TABLE), atol=1e-6)
     with pytest.raises(UserError, match="needs the column 'tenure'"):
         lab.predict(clean.model, lab.write(table.drop(columns="tenure"), "short.parquet"))
+
+
+def trained_on(lab, spelt):
+    """A model of one column, whose cells `spelt` makes from sizes between 0 and 1."""
+    rng = np.random.default_rng(0)
+    size = rng.random(400)
+    y = rng.random(400) < expit(8 * size - 4)
+    return lab.train(pd.DataFrame({"x": map(spelt, size), "y": y}))
+
+
+@pytest.mark.parametrize(
+    ("spelt", "cells"),
+    [
+        (lambda size: f"Rs. {size * 9e4:,.0f}", ["Rs. 74,200", 74_200]),
+        (lambda size: f"{size * 5e3:,.0f} lbs.", ["2,858 lbs.", 2858]),
+        (lambda size: f"{size * 5e3:,.0f} sq. ft.", ["3,332 sq. ft.", 3332]),
+        (lambda size: f"{size * 9:.1f}M", ["5M", 5_000_000, "5000K", "5,000,000"]),
+        (lambda size: f"{size:.0%}", ["45%", 0.45, "0.45"]),
+        (lambda size: f"{size:.0%}", ["5000%", "5,000.0%"]),
+        (lambda size: f"{int(size * 48) % 12 + 1:02}.{2020 + int(size * 4)}",
+         ["10.2020", 10.202, "2020-10-01"]),
+    ],
+)  # fmt: skip
+def test_equal_values_score_the_same_however_they_arrive(lab, spelt, cells):
+    trained, scores = trained_on(lab, spelt), []
+    for cell in cells:
+        frame = pd.DataFrame({"x": [cell], "other": 1})
+        scores += [*trained.proba([{"x": cell}]), *trained.proba(frame)]
+        scores += [*lab.predict(trained.model, frame).probability]
+    assert np.ptp(scores) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("spelt", "cell", "message"),
+    [
+        (lambda size: f"{int(size * 58)}:30", "1:02:10", "two parts"),
+        (lambda size: f"{int(size * 58)}:30", "50 min", "two parts"),
+        (lambda size: f"{size:.0%}", 50, "50% or as 0.5"),
+        (lambda size: f"{size:.0%}", "50", "50% or as 0.5"),
+    ],
+)
+def test_a_cell_whose_scale_training_left_open_is_refused(lab, spelt, cell, message):
+    trained = trained_on(lab, spelt)
+    for rows in ([{"x": cell}], pd.DataFrame({"x": [cell]})):
+        with pytest.raises(UserError, match=message):
+            trained.proba(rows)
+    with pytest.raises(UserError, match=message):
+        lab.predict(trained.model, pd.DataFrame({"x": [cell], "other": 1}))
+
+
+def test_a_time_of_day_may_gain_seconds(lab):
+    trained = trained_on(lab, lambda size: f"{int(size * 24)}:30")
+    assert np.ptp(trained.proba([{"x": "17:30"}, {"x": "17:30:00"}])) == 0

@@ -138,10 +138,12 @@ MONTHS = MOMENTS.to_period("M").to_timestamp()
 @pytest.mark.parametrize(
     ("spelling", "expected"),
     [
-        *((f, MONTHS) for f in ("%b-%Y", "%Y-%m", "%m/%Y", "%B %Y", "%b-%y")),
+        *((f, MONTHS) for f in ("%b-%Y", "%m.%Y", "%Y-%m", "%m/%Y", "%B %Y", "%b-%y")),
         *((f, MOMENTS.floor("D")) for f in ("%d.%m.%y", "%m.%d.%Y", "%d%b%Y", "%Y年%m月%d日")),
         ("%d%b%Y:%H:%M:%S", MOMENTS),
         ("%Y%m%dT%H%M%SZ", MOMENTS),
+        ("%d-%b-%y %I.%M.%S.000000 %p", MOMENTS),
+        ("%d. %B %Y", MOMENTS.floor("D")),
         ("%Y-%m-%d %H:%M:%S EST", MOMENTS + pd.Timedelta(hours=5)),
         ("%a %b %d %H:%M:%S CET %Y", MOMENTS - pd.Timedelta(hours=1)),
         ("%Y-%m-%d %H:%M:%S Asia/Tokyo", MOMENTS - pd.Timedelta(hours=9)),
@@ -153,8 +155,20 @@ def test_dates_in_many_spellings_are_dates(lab, spelling, expected):
     assert_allclose(understood(lab, table(MOMENTS.strftime(spelling)))[0], days(expected))
 
 
+def test_german_months_are_read(lab):
+    cells = ["17. September 2023", "1. März 2024", "24. Dez. 2022"] * 200
+    expected = days(["2023-09-17", "2024-03-01", "2022-12-24"] * 200)
+    assert understood(lab, table(cells))[0].tolist() == expected
+
+
+@pytest.mark.parametrize("numbers", [[1.2, 2.2, 3.2], [1.2015, 1.2021, 1.2034]])
+def test_fractions_that_resemble_a_month_and_a_year_stay_numbers(lab, numbers):
+    assert understood(lab, table(numbers * 200))[0].tolist() == numbers * 200
+
+
 SECONDS = (SIZE * 86_000).astype(int) // 60 * 60
 CLOCKS = pd.Timestamp(0) + pd.to_timedelta(SECONDS, "s")
+YEAR = 365.25 * 86_400
 RACES = 1200 + (SIZE * 4000).astype(int)
 
 
@@ -174,6 +188,18 @@ RACES = 1200 + (SIZE * 4000).astype(int)
         ([f"{amount} points" for amount in AMOUNTS], AMOUNTS),
         (["2 kg", "1.5 kg", "500 g"] * 200, [2, 1.5, 0.5] * 200),
         (["$1.2M", "$950k", "$800"] * 200, [1.2e6, 9.5e5, 800] * 200),
+        (["$(1.2)M", "$950k", "5 kUSD"] * 200, [-1.2e6, 9.5e5, 5000] * 200),
+        (["2.9M", "950,000", "20"] * 200, [2.9e6, 9.5e5, 20] * 200),
+        (["2.9m", "950000", "1.1m"] * 200, [2.9e6, 9.5e5, 1.1e6] * 200),
+        (["2.9B", "1B", "7B"] * 200, [2.9e9, 1e9, 7e9] * 200),
+        (["800m", "1500", "400m"] * 200, [800, 1500, 400] * 200),
+        (["6 months", "9 years", "2 yrs"] * 200, np.array([0.5, 9, 2] * 200) * YEAR),
+        (["1y 11m", "6m", "2y"] * 200, np.array([23 / 12, 0.5, 2] * 200) * YEAR),
+        (["2 hours", "3 hrs", "30m"] * 200, [7200, 10_800, 1800] * 200),
+        (["P1YT5M", "P1M", "PT5M"] * 200, [YEAR + 300, YEAR / 12, 300] * 200),
+        (["4 bars", "1 bar", "2 bars"] * 200, [4, 1, 2] * 200),
+        ([f"${amount * 3:,.2f}/mo" for amount in AMOUNTS], AMOUNTS * 3),
+        (["123.45 CR", "20.00 DR", "7.50 Cr"] * 200, [123.45, -20, 7.5] * 200),
     ],
     ids=lambda value: value[0] if isinstance(value[0], str) else "",
 )  # fmt: skip

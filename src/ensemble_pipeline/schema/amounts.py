@@ -9,12 +9,25 @@ from ensemble_pipeline.schema.units import CURRENCIES, singular
 
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _CURRENCY = "|".join(map(re.escape, sorted(CURRENCIES, key=len, reverse=True)))
+_LETTER = r"[^\W\d_]"
+# `5 kEUR` and `5M$` end in a currency, while `9 years` and `3 hrs` do not.
+_NOT_IN_A_WORD = rf"(?:(?<!{_LETTER})|(?<=[\d ][km])|(?!{_LETTER}))"
 _AMOUNT = re.compile(
-    rf"(?P<bracket>\()?(?P<sign>[+-])?(?P<before>{_CURRENCY})? ?(?P<minus>-)?"
+    rf"(?P<bracket>\()?(?P<sign>[+-])?(?P<before>{_CURRENCY})? *+(?P<minus>-)?"
     r"(?P<digits>[\d.,' ]*\d(?:e[+-]?\d+)?) ?"
-    r"(?P<unit>(?:[^\W\d_]|°)(?:[^\W\d_]|[/. ]){0,14}?[23]?)??"
-    rf" ?(?P<after>{_CURRENCY})?(?P<percent>%)?(?P<late_minus>-)?\)?"
+    rf"(?P<unit>(?:(?:/ ?)?{_LETTER}|°)(?:{_LETTER}|[/. ]){{0,14}}?[23]?)??"
+    rf" ?(?:{_NOT_IN_A_WORD}(?P<after>{_CURRENCY}))?(?P<percent>%)?(?P<late_minus>-)?\)?"
 )
+# The habits of accounts, and their plain spellings: `$(5)` and `(5)%`, `$ -`, `5,-` and `5/-`.
+_RESPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (rf"^({_CURRENCY})? *\(([^()]+)\)( ?(?:%|k|m|bn?)?(?: ?(?:{_CURRENCY}))?)$", r"(\1\2\3)"),
+        (rf"^(?:({_CURRENCY}) *-|- *({_CURRENCY}))$", r"\1\g<2>0"),
+        (r"(?<=\d)([.,])--?(?!\d)", r"\g<1>00"),
+        (r"(?<=\d) ?/-$", ""),
+    )
+]
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _BY_MARK: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|\d\d?(,\d\d)+,\d{3})(\.\d+)?(e[+-]?\d+)?"),
@@ -37,6 +50,7 @@ class Amount:
     doubtful: str = ""
     currency: str = ""
     unit: str = ""
+    percent: bool = False
 
     def value(self, decimal: DecimalMark) -> float:
         """Digits that fit only the other mark are read by that one."""
@@ -49,6 +63,10 @@ class Amount:
 
 def parse_amount(text: str) -> Amount | None:
     """Take tidied text apart. Gives None for what is no number."""
+    text = text.replace("\N{EN DASH}", "-")
+    if "(" in text or "-" in text:
+        for pattern, plain in _RESPELLINGS:
+            text = pattern.sub(plain, text)
     parts = _AMOUNT.fullmatch(text)
     if parts is None:
         return Amount(dict.fromkeys(_BY_MARK, float(text))) if _PLAIN.fullmatch(text) else None
@@ -68,6 +86,7 @@ def parse_amount(text: str) -> Amount | None:
         doubtful=two_ways[1] if two_ways else "",
         currency=parts["before"] or parts["after"] or "",
         unit=singular(parts["unit"] or ""),
+        percent=bool(parts["percent"]),
     )
 
 

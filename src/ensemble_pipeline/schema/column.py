@@ -33,6 +33,7 @@ from ensemble_pipeline.schema.hashing import EMPTY
 from ensemble_pipeline.schema.keys import KeyRules
 from ensemble_pipeline.schema.numbers import NumberRules
 from ensemble_pipeline.schema.spelling import EMPTY_WORDS, FLAG_WORDS, Spelling, tidy
+from ensemble_pipeline.schema.units import ONE
 from ensemble_pipeline.stored import stored_as
 
 # `time` is a time of day or a duration. Of a `presence` column, only being empty or not counts.
@@ -96,14 +97,20 @@ class Column:
             return math.nan, None
         if self.takes_numbers if is_a_number and self.kind == "date" else self.takes_words:
             return math.nan, text
-        unit = self.numbers.currency or self.numbers.unit
+        if self.numbers.short_clocks:
+            raise UserError(
+                f"{quote(text)} is not a time of two parts. Training held only those, which may be "
+                "hours or minutes first. Write it the same way, as in 62:10 for 1:02:10."
+            )
+        unit = self.numbers.currency or self.numbers.unit.removeprefix(ONE)
         wanted = f"number in {unit}" if self.kind == "number" and unit else self.kind
         raise UserError(f"{quote(text)} is not a {wanted}. Mend or empty that cell.")
 
     def _read_number(self, number: float, text: str) -> Cell:
         if self.kind == "date":
-            seconds = self.dates.read_excel_day(number)
+            seconds = self.dates.read_number(number)
             return self._word(text, is_a_number=True) if seconds is None else (seconds, None)
+        self.numbers.check_bare(number)
         return self._word(text) if self.numbers.needs_unit and number else (number, None)
 
     def _read_text(self, cell: str, spelling: Spelling) -> Cell:
@@ -169,13 +176,14 @@ class Column:
             return Cells(
                 np.fmax(typed.numbers, texts.numbers), pc.coalesce(*words) if words else None
             )
+        is_text = pa.types.is_string(cells.type)
         if self.kind == "date":
             if (moments := iso_moments(cells)) is not None:
                 return Cells(as_seconds(moments))
         elif is_time(cells.type) and self.numbers.per_second:
             return Cells(as_seconds(cells) * self.numbers.per_second)
-        elif is_number(cells.type) and not self.numbers.needs_unit:
-            return Cells(as_floats(cells))
-        elif pa.types.is_string(cells.type) and not self.numbers.needs_unit:
-            return self._read_texts(cells, spelling)
+        elif (is_number(cells.type) or is_text) and not self.numbers.needs_unit:
+            read = self._read_texts(cells, spelling) if is_text else Cells(as_floats(cells))
+            if not (self.numbers.percent and np.any(abs(read.numbers) > self.numbers.largest_bare)):
+                return read
         return self._read_distinct(cells, spelling)

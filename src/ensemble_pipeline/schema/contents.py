@@ -53,7 +53,8 @@ def _writes_thousandths(column: Column, cells: pa.Array, spelling: Spelling) -> 
         return False
     doubtful = cells.filter(pc.match_substring_regex(cells, TWO_WAYS))
     if spelling.likeliest_decimal:
-        return bool(pc.any(pc.match_substring(doubtful, spelling.likeliest_decimal)).as_py())
+        between_digits = rf"\d[{spelling.likeliest_decimal}]\d"  # Not the dot of `lbs.`
+        return bool(pc.any(pc.match_substring_regex(doubtful, between_digits)).as_py())
     for text in doubtful.unique().to_pylist():
         if (amount := parse_amount(tidy(text))) and amount.doubtful:
             raise ambiguous_number(text)

@@ -19,13 +19,17 @@ _MONTHS = {
     spelt: number
     for number, name in enumerate(_MONTH_NAMES, 1)
     for spelt in (name, name[:3], "sept" if number == 9 else name)
-}
+} | {
+    "januar": 1, "februar": 2, "märz": 3, "mär": 3, "mrz": 3, "mai": 5, "juni": 6, "juli": 7,
+    "oktober": 10, "okt": 10, "dezember": 12, "dez": 12,
+}  # fmt: skip
 _NAME = rf"(?P<month>{'|'.join(sorted(_MONTHS, key=len, reverse=True))})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _NEAR_YEAR = r"(?P<year>(?:18|19|20|21)\d\d)"
 _TIME = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?P<hour>\d\d?)(?P<colon>:|\.(?=\d\d\.\d\d))(?P<minute>\d\d)"
+    r"(?:(?P=colon)(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>[-+a-z(\[].*?)?"
 )
 _THEN_TIME = rf"(?:(?:t|:|_|,? +|,? at ){_TIME})?"
@@ -128,6 +132,14 @@ def parse_date(text: str) -> WrittenDate | None:
     return WrittenDate(readings, short_year, parts.get("mark") == ".", clock, zone, "zone" in parts)
 
 
+def dotted_month(number: float) -> datetime | None:
+    """The month that 2.2024 would be."""
+    month, year = divmod(round(number * 10_000), 10_000) if 1 < number < 13 else (0, 0)
+    if 1900 <= year < 2100 and abs(month + year / 10_000 - number) < 1e-6:
+        return datetime(year, month, 1, tzinfo=UTC)
+    return None
+
+
 @stored_as("DateRules")
 @dataclass(frozen=True)
 class DateRules:
@@ -138,6 +150,7 @@ class DateRules:
         within fifty years of today.
     years: the first and last of training. Without them, no number is taken for a date.
     zoned: the training dates named their zone, so they are instants and not readings of a clock.
+    dotted_months: `02.2024` is a month, also where it has become the number 2.2024.
     """
 
     order: DateOrder | None = None
@@ -145,6 +158,7 @@ class DateRules:
     first_year: int | None = None
     years: tuple[int, int] | None = None
     zoned: bool = False
+    dotted_months: bool = False
 
     def _order(self, written: WrittenDate, spelling: Spelling) -> DateOrder | None:
         trained = self.dotted_order if written.dotted else self.order
@@ -188,9 +202,11 @@ class DateRules:
             return None
         return datetime(year, month, day, *written.clock, tzinfo=written.zone).timestamp()
 
-    def read_excel_day(self, day: float) -> float | None:
-        """The seconds since 1970 of a day as Excel counts them, if that is near training's dates."""
-        seconds = (day - _EXCEL_DAY_OF_1970) * 86_400
+    def read_number(self, number: float) -> float | None:
+        """The seconds since 1970 of a dotted month, or of Excel's day if it is near training's."""
+        if self.dotted_months and (month := dotted_month(number)):
+            return seconds_of(month)
+        seconds = (number - _EXCEL_DAY_OF_1970) * 86_400
         year = 1970 + seconds / SECONDS_IN_A_YEAR
         if self.years and self.years[0] - _NEARBY_YEARS <= year <= self.years[1] + _NEARBY_YEARS:
             return float(round(seconds))

@@ -13,11 +13,12 @@ from ensemble_pipeline.schema import ids
 from ensemble_pipeline.schema.cells import EXACT_INTEGERS, as_text
 from ensemble_pipeline.schema.column import Column, Kind
 from ensemble_pipeline.schema.contents import Contents, read_contents
+from ensemble_pipeline.schema.dates import DateRules
 from ensemble_pipeline.schema.forms import Count, Forms, Run, count_forms, runs_of
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.hashing import EMPTY, spelling_keys, text_keys
 from ensemble_pipeline.schema.keys import KeyRules, learn_keys, spellings_apart
-from ensemble_pipeline.schema.learning_dates import learn_dates, with_years
+from ensemble_pipeline.schema.learning_dates import are_dotted_months, learn_dates, with_years
 from ensemble_pipeline.schema.learning_numbers import learn_numbers
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import DecimalMark
@@ -177,6 +178,10 @@ def draft_column(name: str, sample: Sequence[Sheet], rows: int, declared: Kind |
     if column is None:
         return _draft_category(name, sample, rows, declared=False)
     contents, values = read_contents(column, runs)
+    if column.kind == "number" and are_dotted_months(values):
+        dates = DateRules(dotted_months=True)
+        column = Column(name, "date", dates=dates, takes_words=True, takes_numbers=True)
+        contents, values = read_contents(column, runs)
     if column.kind == "date":
         column = replace(column, dates=with_years(column.dates, values))
         if contents.has_number_words:  # Now that the years are known, they may be Excel's days.

@@ -53,6 +53,8 @@ class Forms:
     amounts: list[tuple[Amount, int]] = field(default_factory=list)
     written_times: list[str] = field(default_factory=list)
     written_dates: list[tuple[str, WrittenDate, Spelling]] = field(default_factory=list)
+    plain_cells: list[pa.Array] = field(default_factory=list)
+    capital_endings: int = 0  # Cells that end in `M` or `B`, which tidying would hide.
     zoned: bool = False
 
     @property
@@ -77,9 +79,13 @@ class Forms:
         else:
             self.words.add(count)
 
+    def _add_plain(self, cells: pa.Array) -> None:
+        self.plain_numbers.add_all(cells)
+        self.plain_cells.append(cells)
+
     def add(self, cells: pa.Array, spelling: Spelling) -> None:
         if is_number(cells.type):
-            self.plain_numbers.add_all(cells.filter(pc.invert(pc.is_null(cells, nan_is_null=True))))
+            self._add_plain(cells.filter(pc.invert(pc.is_null(cells, nan_is_null=True))))
         elif is_time(cells.type):
             self.times.add_all(cells)
         elif (moments := iso_moments(cells)) is not None:
@@ -88,8 +94,10 @@ class Forms:
         else:
             texts = as_text(cells)
             easy = pc.match_substring_regex(texts, ONE_WAY)
-            self.plain_numbers.add_all(texts.filter(easy))
+            self._add_plain(texts.filter(easy))
             others, counts = pc.value_counts(texts.filter(pc.invert(easy))).flatten()
+            capitals = counts.filter(pc.match_substring_regex(others, r"[\d)] ?[MB]\W*$"))
+            self.capital_endings += pc.sum(capitals, min_count=0).as_py()
             for text, count in zip(map(tidy, others.to_pylist()), counts.to_pylist(), strict=True):
                 if text not in EMPTY_WORDS:
                     self._add_text(text, count, spelling)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.schema.dates import SECONDS_IN_A_YEAR, DateRules, Day
+from ensemble_pipeline.schema.dates import SECONDS_IN_A_YEAR, DateRules, Day, dotted_month
 from ensemble_pipeline.schema.forms import Forms, Run
 from ensemble_pipeline.schema.names import words
 
@@ -16,6 +16,7 @@ from ensemble_pipeline.schema.names import words
 _YEARS_AHEAD = 15
 # With no longer gap among a column's years, there is no telling where they start.
 _TELLING_GAP = 3
+_FEWEST_MONTHS = 3
 _OF_BIRTH = {"born", "birth", "birthday", "birthdate", "dob"}
 # Dates such as 9999-12-31 stand for "never", and say nothing about the column's years.
 _USUAL_SHARE = (0.01, 0.99)
@@ -69,6 +70,16 @@ def learn_dates(name: str, forms: Forms, runs: Sequence[Run]) -> DateRules:
         _refuse_swapped_years(short, text)
     first_year = _first_year(name, [day[0] for day in short], [day[0] for day in full])
     return replace(rules, first_year=first_year)
+
+
+def are_dotted_months(values: Floats) -> bool:
+    """Whether all these numbers were written as `02.2024` is. 1.2 beside 2.2 and 3.2 was not."""
+    if not len(values) or not dotted_month(values[0]):
+        return False
+    distinct = np.unique(values).tolist()
+    months = list(filter(None, map(dotted_month, distinct)))
+    several = len({own.month for own in months}) >= _FEWEST_MONTHS
+    return len(months) == len(distinct) and several and any(own.year % 10 for own in months)
 
 
 def with_years(rules: DateRules, seconds: Floats) -> DateRules:

@@ -4,14 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ensemble_pipeline.schema import units
+from ensemble_pipeline.schema.cells import as_floats
 from ensemble_pipeline.schema.forms import Count, Forms
 from ensemble_pipeline.schema.numbers import NumberRules
-from ensemble_pipeline.schema.times import CLOCK
+from ensemble_pipeline.schema.times import CLOCK, is_short_clock, units_in
 
 # An ending that is no known unit is one only if it is nearly the only ending. `12a`, `7c` are codes.
 _SOLE_UNIT = 0.9
 _LAST_HOUR = 24
+# Bare numbers this many times those before an `m` are not in metres or minutes.
+_FAR_LARGER = 100
 
 
 def _minutes_first(written: Sequence[str]) -> bool:
@@ -24,6 +29,34 @@ def _minutes_first(written: Sequence[str]) -> bool:
     return max(others) > min(_LAST_HOUR, 3 * (max(hours) + 1))
 
 
+def _time_rules(forms: Forms, endings: Counter[str]) -> NumberRules:
+    written = forms.written_times
+    named = {*endings, *(unit for text in written for unit in units_in(text))} - {"m"}
+    sizes = [units.TIME[unit] for unit in named if unit in units.TIME]
+    only_short = not endings and len(written) == forms.times.distinct
+    only_short = only_short and all(map(is_short_clock, written))
+    return NumberRules(
+        unit="s",
+        needs_unit=True,
+        minutes_first=_minutes_first(written),
+        m_is_months=units.TIME["y"] in sizes and min(sizes) >= units.TIME["d"],
+        short_clocks=only_short and any(int(text.split(":")[0]) > _LAST_HOUR for text in written),
+    )
+
+
+def _abbreviates(forms: Forms, endings: Counter[str]) -> bool:
+    """Whether `m` and `b` are millions and billions, and not metres, minutes or part of a code."""
+    count = endings["m"] + endings["b"]
+    if count < _SOLE_UNIT * endings.total():
+        return False
+    if 2 * forms.capital_endings > count:
+        return True
+    short = [amount.value(".") for amount, _ in forms.amounts if amount.unit]
+    others = [max(amount.readings.values()) for amount, _ in forms.amounts if not amount.unit]
+    bare = np.concatenate([others, *(as_floats(cells.unique()) for cells in forms.plain_cells)])
+    return bool(len(bare) and np.median(np.abs(bare)) > _FAR_LARGER * np.median(np.abs(short)))
+
+
 def _unit_rules(forms: Forms, endings: Counter[str], bare: int) -> NumberRules:
     covered = [sum(endings[unit] for unit in family) for family in units.FAMILIES]
     if forms.times.cells:
@@ -32,18 +65,20 @@ def _unit_rules(forms: Forms, endings: Counter[str], bare: int) -> NumberRules:
     in_family = Counter({unit: count for unit, count in endings.items() if unit in family})
     several = len({family[unit] for unit in in_family}) > 1
     if family is units.TIME and (forms.times.cells or several):
-        return NumberRules(
-            unit="s", needs_unit=True, minutes_first=_minutes_first(forms.written_times)
-        )
+        return _time_rules(forms, endings)
     if not endings:
-        return NumberRules()
+        percents = sum(count for amount, count in forms.amounts if amount.percent)
+        return NumberRules(percent=2 * percents > bare)
+    if endings.keys() == units.LEDGER.keys():
+        return NumberRules(unit="cr")
     commonest, count = endings.most_common(1)[0]
     if commonest not in units.KNOWN and count >= max(_SOLE_UNIT * endings.total(), bare):
         return NumberRules(unit=commonest)
     if not in_family:
         return NumberRules()
     has_currency = any(amount.currency for amount, _ in forms.amounts)
-    if family is units.MULTIPLES and (several or has_currency or set(in_family) - {"m", "b"}):
+    plainly = several or has_currency or set(in_family) - {"m", "b"}
+    if family is units.MULTIPLES and (plainly or _abbreviates(forms, endings)):
         return NumberRules(unit=units.ONE)
     return NumberRules(unit=in_family.most_common(1)[0][0])
 

@@ -1,16 +1,19 @@
 """How a model reads the text in a column of numbers."""
 
+import math
 from dataclasses import dataclass
 
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.schema import units
 from ensemble_pipeline.schema.amounts import Amount, parse_amount
 from ensemble_pipeline.schema.spelling import DecimalMark, Spelling
-from ensemble_pipeline.schema.times import parse_time
+from ensemble_pipeline.schema.times import is_short_clock, parse_time
 from ensemble_pipeline.stored import stored_as
 
 # A reading this many times the largest number in training is not believed.
 _BEYOND_TRAINING = 10
+# Among percentages, a bare number above 1 and this many times the largest has likely lost its sign.
+_BEYOND_PERCENTAGES = 2
 
 
 def ambiguous_number(text: str) -> UserError:
@@ -31,6 +34,9 @@ class NumberRules:
     mixed_units: training held units that cannot be converted, so a category tells them apart.
     needs_unit: a bare number means nothing here, as among `1d` and `2h`.
     minutes_first: `17:45` is minutes and seconds.
+    short_clocks: training held only durations such as `58:00`, whose scale is unknown.
+    m_is_months: as in `6m` beside `2y`.
+    percent: most cells of training had a percent sign.
     duration_unit: what a typed duration is counted in, if not in `unit`.
     """
 
@@ -42,12 +48,29 @@ class NumberRules:
     mixed_units: bool = False
     needs_unit: bool = False
     minutes_first: bool = False
+    short_clocks: bool = False
+    m_is_months: bool = False
+    percent: bool = False
     duration_unit: str = ""
 
     @property
     def per_second(self) -> float | None:
         """What one second of a typed duration counts as."""
         return units.ratio("s", self.duration_unit or self.unit)
+
+    @property
+    def largest_bare(self) -> float:
+        """The limit for a number without a percent sign. It is known once training has ended."""
+        if self.percent and self.largest:
+            return max(1, _BEYOND_PERCENTAGES * self.largest)
+        return math.inf
+
+    def check_bare(self, number: float) -> None:
+        if self.largest_bare < abs(number) < math.inf:
+            raise UserError(
+                f"{number:g} would be {100 * number:g}%, and training held percentages up to "
+                f"{100 * self.largest:g}%. Write it as {number:g}% or as {number / 100:g}."
+            )
 
     def takes_points(self, spelling: Spelling) -> bool:
         """Whether `1.234` surely has a decimal point, so that Arrow can read the cells."""
@@ -93,7 +116,8 @@ class NumberRules:
             return None
         if not amount.unit:
             return None if self.needs_unit and amount.value(".") else 1
-        ratio = units.ratio(amount.unit, self.unit)
+        unit = "mo" if self.m_is_months and amount.unit == "m" else amount.unit
+        ratio = units.ratio(unit, self.unit)
         if ratio is None and self.mixed_units and amount.unit in units.KNOWN:
             return 1
         return ratio
@@ -107,6 +131,9 @@ class NumberRules:
     def read(self, text: str, spelling: Spelling) -> tuple[float, str | None] | None:
         """The number in tidied text and, where units are mixed, its unit. None if it holds none."""
         amount = parse_amount(text)
+        is_zero = amount is not None and not amount.value(".")
+        if self.short_clocks and not (is_short_clock(text) or is_zero):
+            return None
         scale = self.scale(amount) if amount else None
         if amount is None or scale is None:
             seconds, per_second = parse_time(text, self.minutes_first), units.ratio("s", self.unit)
@@ -114,4 +141,6 @@ class NumberRules:
         mark = self._mark(amount, scale, spelling) if amount.doubtful else "."
         if mark is None:
             raise ambiguous_number(text)
+        if not amount.percent:
+            self.check_bare(amount.value(mark))
         return amount.value(mark) * scale, self.unit_apart(amount) if self.mixed_units else None

@@ -12,6 +12,7 @@ CLOCK = re.compile(
 _HOUR = re.compile(r"(1[0-2]|0?[1-9]) ?([ap]\.?m\.?)")
 _PART = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+)")
 _PARTS = re.compile(rf"-?(?:{_PART.pattern}(?:,? (?:and )?)?){{2,7}}")
+_MONTHS = re.compile(r"((?:y|yrs?|years?),? ?(?:and )?[\d.]+ ?|(?=m,? ?[\d.]+ ?[wd]))m(?![a-z])")
 _ISO = re.compile(r"p((?:\d+[ymwd])*)(?:t((?:[\d.]*\d[hms])+))?")
 
 
@@ -33,7 +34,19 @@ def _clock_seconds(parts: re.Match[str], minutes_first: bool) -> float:
     return sign * seconds
 
 
+def is_short_clock(text: str) -> bool:
+    """Whether it is written as `17:45` is, which may be hours and minutes or minutes and seconds."""
+    return bool(re.fullmatch(r"-?\d+:[0-5]\d", text))
+
+
+def units_in(text: str) -> list[str]:
+    """Those of a duration such as `1y 11m`."""
+    return [singular(unit) for _, unit in _PART.findall(text)]
+
+
 def _sum_of_parts(text: str) -> float | None:
+    # Parts go from large to small, so `m` straight after years, or before days or weeks, is months.
+    text = _MONTHS.sub(r"\1mo", text)
     parts = [(float(count), singular(unit)) for count, unit in _PART.findall(text)]
     if not parts or any(unit not in TIME for _, unit in parts):
         return None
@@ -55,4 +68,4 @@ def parse_time(text: str, minutes_first: bool = False) -> float | None:
     iso = _ISO.fullmatch(text)
     if iso is None:
         return None
-    return _sum_of_parts(iso[1].replace("m", "mo") + (iso[2] or ""))
+    return _sum_of_parts(iso[1].replace("m", "mo") + (iso[2] or "").replace("m", "min"))

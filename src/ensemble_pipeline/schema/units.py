@@ -33,6 +33,8 @@ MULTIPLES = _sizes({
 # `m` and `b` are in several. A column takes the family that covers most of its cells.
 FAMILIES = (MULTIPLES, TIME, _LENGTH, _MASS, _VOLUME, _DATA, _SPEED)
 KNOWN = frozenset(name for family in FAMILIES for name in family)
+# Credits and debits. Either ending alone may mean something else, so they are not among the known.
+LEDGER = _sizes({1: "cr", -1: "dr"})
 
 _SYMBOLS = {
     "$": "usd", "us$": "usd", "€": "eur", "£": "gbp", "¥": "jpy", "₹": "inr", "rs": "inr",
@@ -54,7 +56,7 @@ def ratio(unit: str, target: str) -> float | None:
     """How many of the target one unit makes, or None if they measure different things."""
     if unit == target:
         return 1
-    for family in FAMILIES:
+    for family in (*FAMILIES, LEDGER):
         if unit in family and target in family:
             return family[unit] / family[target]
     return None
