@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from ensemble_pipeline import UserError
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.recipes.recipe import Roles
 from ensemble_pipeline.table import ingestion
@@ -116,3 +117,40 @@ def test_at_scoring_the_sparse_first_rows_of_a_headerless_file_are_rows(lab):
 def test_in_one_column_empty_quotes_are_a_row_and_a_blank_line_is_not(lab):
     path = lab.write('fee\n1\n""\n\n  \n2\n')
     assert rows_of(path, landmarks=("fee",), scoring=True) == [["1"], [None], ["2"]]
+
+
+WHOLE = joined(ROWS, header=HEADER)
+
+
+@pytest.mark.parametrize("scoring", [False, True])
+@pytest.mark.parametrize(
+    "contents",
+    [
+        WHOLE + "\n(60 rows affected)\n",
+        WHOLE + "(60 rows)\n",
+        WHOLE + "\x1a",
+        WHOLE.rstrip() + "\x1a",
+        joined([["----", "---", "---", "----", "-"], *ROWS], header=HEADER),
+        joined(ROWS[:30], header=HEADER) + joined(ROWS[30:], header=HEADER),
+        joined(ROWS[:30], header=HEADER) + "\ufeff" + joined(ROWS[30:], header=HEADER),
+    ],
+    ids=["sqlcmd", "psql", "ctrl-z", "ctrl-z in a row", "underline", "cat", "cat with a mark"],
+)
+def test_what_exports_add_to_a_table_is_never_a_row(lab, contents, scoring):
+    assert rows_of(lab.write(contents), scoring=scoring) == ROWS
+
+
+def test_any_other_footer_is_named_as_one(lab):
+    with pytest.raises(UserError, match=r"line 63 .*'Made by SalesTool'.* footer"):
+        rows_of(lab.write(WHOLE + "\nMade by SalesTool\n"), scoring=True)
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table", "values"])
+def test_other_json_layouts_of_pandas_are_refused_with_the_right_one(lab, orient, indent):
+    with pytest.raises(UserError, match="orient='records'"):
+        rows_of(lab.write(people(20).to_json(orient=orient, indent=indent), "rows.json"))
+
+
+def test_records_with_numbered_keys_are_still_records(lab):
+    assert rows_of(lab.write('{"a": {"0": 1, "1": 2}}\n' * 2, "rows.json")) == [[1, 2]] * 2

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.reading.dialect import Dialect
 from ensemble_pipeline.reading.opening import BLOCKS_IN_LONGEST_LINE, line_at, read_blocks
 from ensemble_pipeline.reading.quoting import SPACES, Quoting, Row, line_from, readings
@@ -24,6 +24,9 @@ from ensemble_pipeline.reading.swallowing import RowShape
 
 _ROWS_AT_ONCE = 4096
 _ONLY_BLANKS = re.compile(r"[\s,;|]*\Z")
+# What the clients of databases print under a result.
+_ROW_COUNT = re.compile(r"\s*(\(\d+ (rows?|row\(s\))( affected)?\)|\d+ rows? selected\.?)\s*")
+_CTRL_Z = "\x1a"
 
 
 def _is_well_quoted(data: bytes, delimiter: str, several_lines: bool) -> bool:
@@ -129,12 +132,18 @@ class _Reader:
             )
         elif not "".join(row.cells).strip():
             return Row([""] * width if len(row.cells) > 1 else [], row.end)
+        elif len(row.cells) == 1 and _ROW_COUNT.fullmatch(row.cells[0]):
+            return Row([], row.end)
         elif self._is_short_total(row, text):
             return Row(row.cells + [""] * (width - len(row.cells)), row.end)
         else:
             remedy = "Mend it; a cell that holds the delimiter needs quotes."
             if row.several_lines:
                 remedy = "Mend it; it opens a quote that is closed only on a later line."
+            elif len(row.cells) < width and _ONLY_BLANKS.match(text, row.end):
+                remedy = (
+                    f"{quote(row.cells[0])} starts a footer or a cut-off row. Remove or mend it."
+                )
             problem = f"has {len(row.cells)} cells where {width} are expected. {remedy}"
         line = line_at(self.url, self.request.reading.encoding, offset + start)
         raise UserError(f"line {line:,} {problem}")
@@ -168,7 +177,10 @@ def _batch(rows: list[Row], names: list[str]) -> pa.RecordBatch:
 def read_delimited(url: str, dialect: Dialect, request: Request) -> Iterator[pa.RecordBatch]:
     """All rows as text. A line of bare delimiters is an empty row, and a blank line is none."""
     reader = _Reader(url, dialect, request)
-    blocks = read_blocks(url, request.reading.encoding, dialect.start)
+    blocks = (
+        block.removesuffix(_CTRL_Z)
+        for block in read_blocks(url, request.reading.encoding, dialect.start)
+    )
     offset, ahead = dialect.start, ""
     while block := ahead or next(blocks, ""):
         taken = len(block)

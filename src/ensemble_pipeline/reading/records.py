@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import IO, Any
 
 from ensemble_pipeline import limits
@@ -13,6 +14,8 @@ from ensemble_pipeline.schema.nested import flatten
 
 _SPACE = re.compile(r"\s*")
 _TOO_DEEP = f"is nested more than {limits.JSON_DEPTH} deep or holds a vast number."
+_AS_RECORDS = "In pandas, write it with to_json(orient='records')."
+_PANDAS_KEYS = ({"columns", "index", "data"}, {"columns", "data"}, {"schema", "data"})
 
 
 @dataclass(frozen=True)
@@ -26,26 +29,44 @@ class Record:
 
 def _record(value: Any, place: str, size: int) -> Record:
     if not isinstance(value, dict):
-        raise UserError(f"{place}: a record must be a JSON object.")
+        raise UserError(f"{place}: a record must be a JSON object. {_AS_RECORDS}")
     try:
         return Record(flatten(value), place, size)
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
 
 
+def _is_a_whole_table(value: Any) -> bool:
+    """Whether an object has one of the layouts in which pandas writes a frame."""
+    if not isinstance(value, dict) or not value:
+        return False
+    if set(value) in _PANDAS_KEYS:
+        return isinstance(value["data"], list)
+    if not all(isinstance(inner, dict) and inner for inner in value.values()):
+        return False
+    by_column = all(key.isdigit() for inner in value.values() for key in inner)
+    return by_column or all(key.isdigit() for key in value)
+
+
 def read_json_lines(url: str, encoding: str) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(url, encoding), 1):
+    lines = read_lines(url, encoding)
+    head = list(islice(lines, 2))
+    is_alone = not "".join(head[1:]).strip()
+    for number, line in enumerate(chain(head, lines), 1):
         if not line.strip():
             continue
         place = f"line {number:,}"
         try:
             value = json.loads(line)
         except json.JSONDecodeError as error:
-            raise UserError(
-                f"{place} is not valid JSON ({error.msg}). Write one whole record on each line."
-            ) from None
+            remedy = "Write one whole record on each line."
+            if line.strip() == "{":
+                remedy += f" {_AS_RECORDS}"
+            raise UserError(f"{place} is not valid JSON ({error.msg}). {remedy}") from None
         except (RecursionError, ValueError):
             raise UserError(f"{place} {_TOO_DEEP}") from None
+        if number == 1 and is_alone and _is_a_whole_table(value):
+            raise UserError(f"it holds a whole table as one JSON object. {_AS_RECORDS}")
         yield _record(value, place, len(line))
 
 

@@ -1,5 +1,6 @@
 """Leave out the rows of a text file or a worksheet that are no data."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -17,6 +18,7 @@ _NEARBY_ROWS = 1000
 _NEARBY_CELLS = 50_000
 _GLANCE = 4
 _MOST_CLASSES = 50
+_UNDERLINE = re.compile("-+")
 
 
 def _is_text(cells: pa.Array) -> bool:
@@ -71,6 +73,26 @@ def _without_blank_end(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordB
         waiting = len(batch) - filled[-1] - 1
 
 
+def _header_rows(batch: pa.RecordBatch) -> np.ndarray:
+    """The rows that repeat the header, as `cat a.csv b.csv` leaves them."""
+    found = np.full(len(batch), batch.num_columns > 1)
+    for j in reversed(range(batch.num_columns)):
+        name, cells = batch.schema.names[j], batch.column(j)
+        if not found.any() or not _is_text(cells):
+            return np.zeros(len(batch), bool)
+        if j == 0 and name == "c1":  # An index has no name.
+            continue
+        same = pc.equal(pc.utf8_trim(cells, ' "\ufeff'), name).fill_null(False)
+        found &= same.to_numpy(zero_copy_only=False)
+    return found
+
+
+def _is_underline(row: list[object]) -> bool:
+    """A dash or two may stand for an empty cell."""
+    cells = [str(cell).strip() for cell in row]
+    return all(map(_UNDERLINE.fullmatch, cells)) and any("---" in cell for cell in cells)
+
+
 def _position_of(label: str, names: list[str]) -> int | None:
     if label in names:
         return names.index(label)
@@ -82,14 +104,28 @@ class Trimmer:
 
     def __init__(self, names: list[str], request: Request) -> None:
         self.scoring = request.scoring
+        self.numbered = all(re.fullmatch(r"c\d+", name) for name in names)
         self.label = _position_of(request.label, names)
         self.nearby = max(20, min(_NEARBY_ROWS, _NEARBY_CELLS // len(names)))
         self.notes: list[str] = []
 
     def trim(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        batches = self._without_headers(batches)
         if self.scoring:
             return _without_blank_end(batches)
         return self._without_totals(self._without_units(_without_blank_rows(batches)))
+
+    def _without_headers(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        repeats = 0
+        for number, batch in enumerate(batches):
+            unwanted = np.zeros(len(batch), bool) if self.numbered else _header_rows(batch)
+            repeats += int(unwanted.sum())
+            if number == 0 and len(batch):
+                unwanted[0] |= _is_underline(_row_at(batch, 0))
+            if not unwanted.all():
+                yield batch.filter(~unwanted) if unwanted.any() else batch
+        if repeats:
+            self.notes.append(f"rows that repeat the header are left out ({repeats:,}).")
 
     def _classes(self, batch: pa.RecordBatch) -> set[remarks.Value]:
         if self.label is None:
