@@ -51,6 +51,46 @@ def test_an_oversampled_class_is_kept_together(lab):
     assert trained.figures()["validation_auc"] < 0.62
 
 
+def moments(rng, rows):
+    return pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 10**6, rows), "s")
+
+
+VARYING = {
+    "a timestamp": lambda rng, rows: {"at": moments(rng, rows)},
+    "four days": lambda _, rows: {"at": [f"2024-0{1 + n % 4}-01" for n in range(rows)]},
+    "noise": lambda rng, rows: {"noise": rng.normal(size=rows).round(2)},
+    "a timestamp and a counter": lambda rng, rows: {
+        "at": moments(rng, rows),
+        "version": np.arange(rows) % 4,
+    },
+}
+
+
+@pytest.mark.parametrize("varying", VARYING)
+def test_copies_that_differ_in_a_few_columns_stay_on_one_side(lab, varying):
+    table = weak(375).round(2)
+    table = table.loc[table.index.repeat(4)]
+    table = table.assign(**VARYING[varying](np.random.default_rng(1), len(table)))
+    table = table.sample(frac=1, random_state=0)
+    trained = lab.train(table, recipe_file(lab.folder, TREES))
+    assert trained.figures()["validation_auc"] < 0.7
+    assert "1,125 rows are copies" in trained.results.validation
+    training, held_out = trained.plan.folds.training(0), trained.plan.folds.held_out(0)
+    assert not set(table.index[training.number]) & set(table.index[held_out.number])
+
+
+def test_near_copies_of_a_small_share_of_the_rows_are_left_alone(lab):
+    table = weak(2000)
+    table = pd.concat([table, table[:80]]).assign(at=moments(np.random.default_rng(1), 2080))
+    assert lab.folds(table)[-1].scheme.kind == "stratified"
+
+
+def test_a_few_stores_that_decide_the_label_are_no_copies(lab):
+    stores = weak(30)
+    table = stores.loc[stores.index.repeat(40)].assign(amount=weak(1200, 1).x0.to_numpy())
+    assert lab.folds(table)[-1].scheme.kind == "stratified"
+
+
 def categories(rows, levels, columns):
     rng = np.random.default_rng(0)
     return pd.DataFrame(rng.integers(0, levels, (rows, columns))).add_prefix("c")
@@ -66,8 +106,12 @@ def categories(rows, levels, columns):
     ],
     ids=["exclusive or", "sparse", "dependent columns", "fresh labels"],
 )
-def test_natural_repeats_are_left_alone(lab, table, rate):
-    table = table.assign(y=np.random.default_rng(1).random(len(table)) < rate(table))
+@pytest.mark.parametrize("stamped", [False, True])
+def test_natural_repeats_are_left_alone(lab, table, rate, stamped):
+    rng = np.random.default_rng(1)
+    table = table.assign(y=rng.random(len(table)) < rate(table))
+    if stamped:
+        table = table.assign(at=moments(rng, len(table)))
     *_, folds = lab.folds(table)
     assert folds.scheme.kind == "stratified"
 

@@ -1,4 +1,4 @@
-"""Decide whether a table's equal rows are copies, and count them."""
+"""Decide whether a table's equal or nearly equal rows are copies, and count them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,22 @@ from scipy.special import gammaincc
 
 from ensemble_pipeline.arrays import Floats, Keys, sigmoid
 from ensemble_pipeline.execution.runner import Runner, share_out
-from ensemble_pipeline.features.copies import Copies, chance_of_each_row, natural_repeats, row_keys
+from ensemble_pipeline.features.copies import (
+    FEWEST_PAIRS,
+    MOST_VARYING,
+    Copies,
+    chance_of_each_row,
+    differences_of_neighbours,
+    natural_repeats,
+    row_keys,
+    varying_features,
+)
 from ensemble_pipeline.features.screening import fit_probe
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.learners.trees import TreeSettings, grow
+from ensemble_pipeline.schema.columns import DATE_PARTS
 from ensemble_pipeline.schema.frame import Frame, Rows, evenly
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.table.labelled import LabelledTable
@@ -25,6 +35,8 @@ _FEWEST_REPEATS = 5
 _OVER_CHANCE = 1.5
 _DISAGREEMENT = 0.5
 _SIGNIFICANCE = 0.01
+# Of a table's rows. Many tables hold a few near copies by nature, and so few hardly flatter.
+_NEAR_SHARE = 0.1
 _TESTED_ROWS = 1000
 _OTHER_ROWS = 10_000
 _TREES = TreeSettings(rounds=40, depth=4, rate=0.2, column_share=1, bins=64)
@@ -33,7 +45,11 @@ _COUNTED_KEYS = 4_000_000
 
 
 def has_repeats(frame: Frame) -> bool:
-    return len(frame) - len(np.unique(row_keys(frame))) >= _FEWEST_REPEATS
+    """Whether enough rows are equal, or nearly so, for `find_copies` to be worth its time."""
+    if len(frame) - len(np.unique(row_keys(frame))) >= _FEWEST_REPEATS:
+        return True
+    differing = differences_of_neighbours(frame).sum(axis=0)
+    return bool((differing <= MOST_VARYING * len(DATE_PARTS)).sum() >= FEWEST_PAIRS)
 
 
 def _predicted_rates(feature_set: FeatureSet, distinct: Rows) -> tuple[Keys, Floats]:
@@ -57,10 +73,10 @@ def _too_few(disagreements: Floats, shares: Floats, rates: Floats | float) -> bo
     return bool(observed < _DISAGREEMENT * expected and chance < _SIGNIFICANCE)
 
 
-def _agree_too_well(feature_set: FeatureSet, rows: Rows) -> bool:
+def _agree_too_well(feature_set: FeatureSet, rows: Rows, keys: Keys) -> bool:
     """Whether the labels of equal rows agree more than their predicted rates explain."""
     _, first, member, sizes = np.unique(
-        row_keys(rows.frame), return_index=True, return_inverse=True, return_counts=True
+        keys, return_index=True, return_inverse=True, return_counts=True
     )
     shares = np.bincount(member, rows.label) / sizes
     # For each distinct row, the share of its pairs whose labels differ.
@@ -77,18 +93,43 @@ def _agree_too_well(feature_set: FeatureSet, rows: Rows) -> bool:
     return _too_few(disagreements[numbers[tested]], shares[numbers[tested]], rates[tested])
 
 
-def find_copies(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copies | None:
-    """None if the table's equal rows are natural repeats, or too few to tell."""
-    chance = chance_of_each_row(feature_set, sample.frame)
-    copies = Copies(natural_repeats(feature_set, sample, chance * table_rows))
-    keys = row_keys(sample.frame)
+def _copies(
+    feature_set: FeatureSet, sample: Rows, table_rows: int, ignored: tuple[int, ...] = ()
+) -> Copies | None:
+    keys = row_keys(sample.frame, ignored)
+    repeated = (np.unique(keys, return_counts=True)[1] > 1).sum()
+    # A few large groups, such as stores with their attributes, will come again among new rows.
+    if repeated < (FEWEST_PAIRS if ignored else 1):
+        return None
+    chance = chance_of_each_row(feature_set, sample.frame, ignored)
+    copies = Copies(natural_repeats(feature_set, sample, chance * table_rows, ignored), 0, ignored)
     doubtful = copies.applies_to(keys)
     sizes = np.unique(keys[doubtful], return_counts=True)[1]
+    count = int(doubtful.sum()) - len(sizes)
+    # Repeats are rarer in a sample than in the whole, in proportion to its size.
+    if ignored and count / len(sample) < _NEAR_SHARE * len(sample) / table_rows:
+        return None
     if sizes @ (sizes - 1) <= _OVER_CHANCE * len(sample) * chance[doubtful].sum():
         return None
-    if not _agree_too_well(feature_set, sample.where(doubtful)):
+    if not _agree_too_well(feature_set, sample.where(doubtful), keys[doubtful]):
         return None
-    return replace(copies, count=int(doubtful.sum()) - len(sizes))
+    return replace(copies, count=count)
+
+
+def find_copies(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copies | None:
+    """None if the table's equal and nearly equal rows are natural repeats, or too few to tell."""
+    exact = _copies(feature_set, sample, table_rows)
+    # Exact copies must not pass for evidence of near ones.
+    first = np.unique(row_keys(sample.frame), return_index=True)[1]
+    distinct = sample if len(first) == len(sample) else sample.take(np.sort(first))
+    ignored = varying_features(feature_set, distinct.frame)
+    near = _copies(feature_set, distinct, table_rows, ignored) if ignored else None
+    if near is None:
+        return exact
+    keys = row_keys(sample.frame, ignored)
+    keys = keys[near.applies_to(keys)]
+    near = replace(near, count=len(keys) - len(np.unique(keys)))
+    return exact if exact and exact.count >= near.count else near
 
 
 def _groups(labelled: LabelledTable, share: float, blocks: Sequence[Block]) -> Keys:
