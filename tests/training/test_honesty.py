@@ -63,10 +63,10 @@ def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, valid
         )
 
 
-def test_near_copies_flatter_validation_unless_they_are_grouped(lab):
+def test_near_copies_do_not_flatter_validation_with_or_without_their_group(lab):
     recipe = recipe_file(lab.folder, {"trees": {"learner": "xgboost", "settings": {"rate": 0.3}}})
     table = twins().assign(jitter=np.random.default_rng(1).normal(size=2400))
-    assert lab.train(table, recipe, drop=["game"]).row()["validation_auc"] > 0.95
+    assert lab.train(table, recipe, drop=["game"]).row()["validation_auc"] < 0.6
     assert lab.train(table, recipe, group="game").row()["validation_auc"] < 0.6
 
 
