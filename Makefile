@@ -3,16 +3,22 @@ BIN := .venv/bin
 export KEDRO_DISABLE_TELEMETRY := true
 export UV_SYSTEM_CERTS := true
 
-.PHONY: run test setup bench lock
+.PHONY: run lint check test setup bench lock
 
 run: setup
 	$(BIN)/kedro run
 
-test: setup .venv/seaweedfs/complete
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The linters, and the tests that need no Spark and no server.
+check: lint
+	$(BIN)/pytest -m "not slow"
+
+test: lint .venv/seaweedfs/complete
 	$(BIN)/pytest
 
 setup: .venv/installed

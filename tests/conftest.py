@@ -53,3 +53,9 @@ def workplace(finished_run, tmp_path, monkeypatch):
     (tmp_path / "mlflow.db").write_bytes((finished_run / "mlflow.db").read_bytes())
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "own")
     return Lab(tmp_path)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "project" or "finished_run" in item.fixturenames:
+            item.add_marker("slow")

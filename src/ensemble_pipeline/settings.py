@@ -10,7 +10,7 @@ from ensemble_pipeline.project.session import EnsembleSession
 os.environ.setdefault("KEDRO_DISABLE_TELEMETRY", "true")
 
 HOOKS = (RunHooks(),)
-DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-viz")
+DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 SESSION_CLASS = EnsembleSession
 CONTEXT_CLASS = ProjectContext
 DATA_CATALOG_CLASS = ProjectCatalog

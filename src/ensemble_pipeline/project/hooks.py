@@ -76,6 +76,8 @@ class RunHooks:
 
     @hook_impl
     def after_pipeline_run(self) -> None:
+        if self._run and not self._run.seconds:
+            self._run.terminal.say("Every output is current, so no node was run.")
         self._end(None)
 
     @hook_impl

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from ensemble_pipeline.errors import redact
 from ensemble_pipeline.process import SharedChange
 
-_LIBRARIES = ("kedro", "py4j", "matplotlib", "mlflow", "alembic", "sqlalchemy")
+_LIBRARIES = ("kedro", "kedro_viz", "py4j", "matplotlib", "mlflow", "alembic", "sqlalchemy")
 
 
 def _set_level(name: str, level: int, undo: ExitStack) -> None:
