@@ -13,7 +13,7 @@ scoring_table: {<<: *files, files: "${run:score}"}
 
 engine:
   type: ensemble_pipeline.catalog.work.EngineDataset
-  filepath: ${run:private}
+  folder: ${run:private}
   shared: ${run:shared}
   master: ${run:master}
   time_limit: ${run:time_limit}
@@ -81,47 +81,52 @@ predictions:
 
 _table: &table
   type: ensemble_pipeline.catalog.work.StoredDataset
+  folder: ${run:private}
   metadata: {kedro-viz: {layer: tables}}
-train_parts: {<<: *table, filepath: "${run:private}/02_intermediate/train_parts.zip"}
-schema: {<<: *table, filepath: "${run:private}/02_intermediate/schema.zip"}
-table_summary: {<<: *table, filepath: "${run:private}/02_intermediate/table_summary.zip"}
-validation_parts: {<<: *table, filepath: "${run:private}/02_intermediate/validation_parts.zip"}
-test_parts: {<<: *table, filepath: "${run:private}/02_intermediate/test_parts.zip"}
+train_parts: {<<: *table, file: 02_intermediate/train_parts.zip}
+schema: {<<: *table, file: 02_intermediate/schema.zip}
+table_summary: {<<: *table, file: 02_intermediate/table_summary.zip}
+validation_parts: {<<: *table, file: 02_intermediate/validation_parts.zip}
+test_parts: {<<: *table, file: 02_intermediate/test_parts.zip}
 
 _feature: &feature
   type: ensemble_pipeline.catalog.work.StoredDataset
+  folder: ${run:private}
   metadata: {kedro-viz: {layer: features}}
-sample: {<<: *feature, filepath: "${run:private}/04_feature/sample.zip"}
-card_counts: {<<: *feature, filepath: "${run:private}/04_feature/card_counts.zip"}
-differences: {<<: *feature, filepath: "${run:private}/04_feature/differences.zip"}
-"derived_by_{transform}": {<<: *feature, filepath: "${run:private}/04_feature/derived_by_{transform}.zip"}
-feature_set: {<<: *feature, filepath: "${run:private}/04_feature/feature_set.zip"}
-labelled_parts: {<<: *feature, filepath: "${run:private}/04_feature/labelled_parts.zip"}
-leaks: {<<: *feature, filepath: "${run:private}/04_feature/leaks.zip"}
-split: {<<: *feature, filepath: "${run:private}/04_feature/split.zip"}
-rankings: {<<: *feature, filepath: "${run:private}/04_feature/rankings.zip"}
+sample: {<<: *feature, file: 04_feature/sample.zip}
+card_counts: {<<: *feature, file: 04_feature/card_counts.zip}
+differences: {<<: *feature, file: 04_feature/differences.zip}
+"derived_by_{transform}": {<<: *feature, file: "04_feature/derived_by_{transform}.zip"}
+feature_set: {<<: *feature, file: 04_feature/feature_set.zip}
+labelled_parts: {<<: *feature, file: 04_feature/labelled_parts.zip}
+leaks: {<<: *feature, file: 04_feature/leaks.zip}
+split: {<<: *feature, file: 04_feature/split.zip}
+rankings: {<<: *feature, file: 04_feature/rankings.zip}
 
 _fit: &fit
   type: ensemble_pipeline.catalog.work.StoredDataset
+  folder: ${run:private}
   metadata: {kedro-viz: {layer: sub-models}}
-recipe: {<<: *fit, filepath: "${run:private}/06_models/recipe.zip"}
-search_trials: {<<: *fit, filepath: "${run:private}/06_models/search_trials.zip"}
-subsets: {<<: *fit, filepath: "${run:private}/06_models/subsets.zip"}
-encodings: {<<: *fit, filepath: "${run:private}/06_models/encodings.zip"}
-plan: {<<: *fit, filepath: "${run:private}/06_models/plan.zip"}
-"fits_by_{learner}": {<<: *fit, filepath: "${run:private}/06_models/fits_by_{learner}.zip"}
-fits: {<<: *fit, filepath: "${run:private}/06_models/fits.zip"}
+recipe: {<<: *fit, file: 06_models/recipe.zip}
+search_trials: {<<: *fit, file: 06_models/search_trials.zip}
+subsets: {<<: *fit, file: 06_models/subsets.zip}
+encodings: {<<: *fit, file: 06_models/encodings.zip}
+plan: {<<: *fit, file: 06_models/plan.zip}
+"fits_by_{learner}": {<<: *fit, file: "06_models/fits_by_{learner}.zip"}
+fits: {<<: *fit, file: 06_models/fits.zip}
 
 _ensemble: &ensemble
   type: ensemble_pipeline.catalog.work.StoredDataset
+  folder: ${run:private}
   metadata: {kedro-viz: {layer: ensemble}}
-held_out_logits: {<<: *ensemble, filepath: "${run:private}/06_models/held_out_logits.zip"}
-stacking_weights: {<<: *ensemble, filepath: "${run:private}/06_models/stacking_weights.zip"}
-ensemble: {<<: *ensemble, filepath: "${run:private}/06_models/ensemble.zip"}
+held_out_logits: {<<: *ensemble, file: 06_models/held_out_logits.zip}
+stacking_weights: {<<: *ensemble, file: 06_models/stacking_weights.zip}
+ensemble: {<<: *ensemble, file: 06_models/ensemble.zip}
 
 _figure: &figure
   type: ensemble_pipeline.catalog.work.StoredDataset
+  folder: ${run:private}
   metadata: {kedro-viz: {layer: results}}
-test_scores: {<<: *figure, filepath: "${run:private}/07_model_output/test_scores.zip"}
-importance: {<<: *figure, filepath: "${run:private}/07_model_output/importance.zip"}
-figures: {<<: *figure, filepath: "${run:private}/07_model_output/figures.zip"}
+test_scores: {<<: *figure, file: 07_model_output/test_scores.zip}
+importance: {<<: *figure, file: 07_model_output/importance.zip}
+figures: {<<: *figure, file: 07_model_output/figures.zip}

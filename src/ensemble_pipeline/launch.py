@@ -23,7 +23,7 @@ with variable_defaults({"KEDRO_LOGGING_CONFIG": str(_UNCHANGED)}):
     from pluggy import PluginManager
 
     from ensemble_pipeline.catalog.current import ProjectCatalog
-    from ensemble_pipeline.catalog.entries import escape_patterns, run_values
+    from ensemble_pipeline.catalog.entries import run_values
     from ensemble_pipeline.parameters import TABLE_OPTIONS, parse_parameters
     from ensemble_pipeline.pipelines.wiring import product_pipelines
     from ensemble_pipeline.project.datasets import FilesDataset
@@ -40,7 +40,7 @@ def _filled(value: Any, values: Mapping[str, Any]) -> Any:
         return value
     if whole := _FROM_THE_RUN.fullmatch(value):
         return values[whole[1]]
-    return _FROM_THE_RUN.sub(lambda found: values[found[1]], value)
+    return _FROM_THE_RUN.sub(lambda found: str(values[found[1]]), value)
 
 
 def make_catalog(
@@ -55,7 +55,6 @@ def make_catalog(
         for name, entry in written.items()
         if name not in (*TABLE_OPTIONS, *in_memory) and _FROM_THE_RUN.search(str(entry))
     }
-    escape_patterns(entries, values["private"])
     catalog = ProjectCatalog.from_config(entries)
     for name in TABLE_OPTIONS.keys() - in_memory.keys():
         catalog[name] = FilesDataset(values[TABLE_OPTIONS[name]])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 from ensemble_pipeline import EnsembleClassifier, UserError
 from tests.support import command, people, recipe_file, runs_in
@@ -40,7 +41,7 @@ check("after the import")
 rows = np.random.default_rng(0).normal(size=(200, 3))
 labels = rows.sum(axis=1) > 0
 try:
-    EnsembleClassifier("misspelt").fit(rows, labels)
+    EnsembleClassifier(drop=["misspelt"]).fit(rows, labels)
 except UserError:
     check("after a mistake")
 EnsembleClassifier(sys.argv[1]).fit(rows, labels)
@@ -99,3 +100,16 @@ def test_a_column_that_gives_the_label_away_is_named_in_python_and_in_mlflow(wor
         EnsembleClassifier(recipe_file(workplace.folder)).fit(rows, labels)
     tags = runs_in(workplace.folder)[1][-1].data.tags
     assert tags["warning.1"] == str(raised[0].message)
+
+
+def test_the_label_the_positive_class_and_the_test_rows_can_be_named(workplace):
+    rows, test = people(600).drop(columns="id"), people(200, 1)
+    estimator = EnsembleClassifier(
+        recipe_file(workplace.folder), label="y", positive="no", test=test
+    )
+    fitted = estimator.set_params(**{"models.logistic.settings.penalty": 2}).fit(rows)
+    assert (fitted.model_.classes, fitted.classes_.tolist()) == (("yes", "no"), ["no", "yes"])
+    auc = roc_auc_score(test.y == "yes", fitted.predict_proba(test)[:, 1])
+    assert auc == pytest.approx(fitted.leaderboard_.test_auc[0], abs=1e-4)
+    assert auc > 0.75
+    assert runs_in(workplace.folder)[1][-1].data.params["models.logistic.settings.penalty"] == "2.0"

@@ -1,11 +1,10 @@
 import gzip
-import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
-from kedro.framework.project import configure_project, pipelines
+from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
@@ -13,29 +12,10 @@ from sklearn.metrics import roc_auc_score
 import ensemble_pipeline
 from ensemble_pipeline import UserError
 from ensemble_pipeline.simulate.samples import sample_bytes, sample_setting
+from tests.project.support import run
 from tests.support import OUTPUTS, ROOT, command, people, recipe_file, runs_in
 
 STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
-
-
-@pytest.fixture
-def project(workplace):
-    """A copy of the project, as a clone has it."""
-    shutil.copytree(
-        ROOT / "conf", workplace.folder / "conf", ignore=shutil.ignore_patterns("local")
-    )
-    shutil.copytree(ROOT / "data/01_raw", workplace.folder / "data/01_raw")
-    (workplace.folder / "conf/local").mkdir()
-    for name in ("pyproject.toml", ".telemetry"):
-        shutil.copy(ROOT / name, workplace.folder)
-    (workplace.folder / "src").mkdir()
-    configure_project("ensemble_pipeline")
-    return workplace
-
-
-def run(project, *names, only_missing_outputs=False, **parameters):
-    with KedroSession.create(project.folder, runtime_params=parameters) as session:
-        session.run(pipeline_names=list(names) or None, only_missing_outputs=only_missing_outputs)
 
 
 def test_the_catalog_and_the_pipelines_agree(project):

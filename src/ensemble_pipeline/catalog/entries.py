@@ -29,7 +29,7 @@ def run_values(options: Options, folder: Path, started: float, *, lasting: bool)
     home = work if lasting and storage.is_local(work) else out
     return {
         "out": out,
-        "private": f"{home}/{PRIVATE}",
+        "private": Path(home, PRIVATE),  # As text, braces in it would be taken for a pattern.
         "shared": None if work == home else work,
         "predictions": from_folder(folder, options.predictions),
         "master": options.master,
@@ -37,11 +37,3 @@ def run_values(options: Options, folder: Path, started: float, *, lasting: bool)
         "started": started,
         **{option: list(getattr(options, option)) for option in TABLE_OPTIONS.values()},
     }
-
-
-def escape_patterns(entries: dict[str, Any], private: str) -> None:
-    """In an entry whose name is a pattern, Kedro would take braces in our folder's name for a field."""
-    escaped = private.replace("{", "{{").replace("}", "}}")
-    for name, entry in entries.items():
-        if "{" in name and "filepath" in entry:
-            entry["filepath"] = entry["filepath"].replace(private, escaped)

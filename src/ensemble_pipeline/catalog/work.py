@@ -21,20 +21,20 @@ from ensemble_pipeline.execution.session import configured_master
 class EngineDataset(AbstractDataset[None, Engine]):
     """Spark, the cache and the budget. All the nodes of a run load the same engine.
 
-    The cache lies in `filepath` or, if tasks need other storage, in a folder of its own in `shared`.
+    The cache lies in `folder` or, if tasks need other storage, in a folder of its own in `shared`.
     The time limit counts from `started`. Spark starts only when a task needs it.
     """
 
     def __init__(
         self,
-        filepath: str,
+        folder: Path,
         shared: str | None = None,
         master: str | None = None,
         time_limit: float | None = None,
         started: float | None = None,
         metadata: dict[str, Any] | None = None,
     ) -> None:
-        self.folder, self.shared, self.master = Path(filepath), shared, master
+        self.folder, self.shared, self.master = Path(folder), shared, master
         self.metadata = metadata
         self._budget = Budget(time_limit, started)
         self._engine: Engine | None = None
@@ -67,8 +67,8 @@ class StoredDataset(AbstractDataset[Any, Any]):
     It may name files that tasks wrote in the cache. What was just saved is not read again.
     """
 
-    def __init__(self, filepath: str, metadata: dict[str, Any] | None = None) -> None:
-        self.path, self.metadata = Path(filepath), metadata
+    def __init__(self, folder: Path, file: str, metadata: dict[str, Any] | None = None) -> None:
+        self.path, self.metadata = Path(folder, file), metadata
         self._saved: Any = None
 
     def load(self) -> Any:

@@ -11,6 +11,7 @@ from ensemble_pipeline.catalog.published import DraftedDataset, ModelDataset, Pr
 from ensemble_pipeline.catalog.tables import TABLES, open_table
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.pipelines.stages import STAGES, is_products
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.datasets import FilesDataset
@@ -71,7 +72,8 @@ def check_run(
     outputs = {name: catalog.get(name) for name in pipeline.all_outputs()}
     if "output_folder" in outputs:
         ours = [d.path for d in outputs.values() if isinstance(d, DraftedDataset | ModelDataset)]
-        check_output(out, sorted(ours), sources.values(), has_model=catalog["model"].exists())
+        has_model = (out / "model" / IN_MODEL_FOLDER).is_file() or catalog["model"].exists()
+        check_output(out, sorted(ours), sources.values(), has_model=has_model)
     if isinstance(predictions := outputs.get("predictions"), PredictionsDataset):
         for source in sources.values():
             check_destination(predictions.url, source)

@@ -15,7 +15,7 @@ from kedro.pipeline import Node
 from omegaconf import OmegaConf
 
 from ensemble_pipeline.catalog.current import ProjectCatalog
-from ensemble_pipeline.catalog.entries import escape_patterns, from_folder, run_values
+from ensemble_pipeline.catalog.entries import from_folder, run_values
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.parameters import (
     GROUPS,
@@ -108,7 +108,6 @@ class ProjectConfigLoader(OmegaConfigLoader):
         values = run_values(options, self.project_path, self._started, lasting=True)
         OmegaConf.register_new_resolver("run", lambda name: values[name], replace=True)
         entries = super().__getitem__("catalog")
-        escape_patterns(entries, values["private"])
         self._fill_tables(entries, options.recipe)
         return entries
 
