@@ -24,7 +24,9 @@ def test_the_papers_steps_are_nodes_that_say_what_they_do():
 
 def test_the_learners_are_siblings():
     layers = product_pipelines()["training"].grouped_nodes
-    learners = {f"training.fit_{name}" for name in ("logistic", "xgboost", "leaves", "network")}
+    learners = {
+        f"learn.training.fit_{name}" for name in ("logistic", "xgboost", "leaves", "network")
+    }
     assert any(learners <= {node.name for node in layer} for layer in layers)
 
 

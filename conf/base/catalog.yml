@@ -5,7 +5,7 @@
 
 _files: &files
   type: ensemble_pipeline.project.datasets.FilesDataset
-  metadata: {kedro-viz: {layer: files}}
+  metadata: {kedro-viz: {layer: inputs}}
 train_table: {<<: *files, files: "${run:train}"}
 validation_table: {<<: *files, files: "${run:validation}"}
 test_table: {<<: *files, files: "${run:test}"}
@@ -18,6 +18,7 @@ engine:
   master: ${run:master}
   time_limit: ${run:time_limit}
   started: ${run:started}
+  metadata: {kedro-viz: {layer: inputs}}
 
 # What people read. `${run:private}` is the folder `.ensemble-work`, where only the product writes.
 
@@ -29,7 +30,7 @@ feature_table:
 selected_features:
   type: pandas.ParquetDataset
   filepath: ${run:private}/05_model_input/selected_features.parquet
-  metadata: {kedro-viz: {layer: sub-models, preview_args: {nrows: 50}}}
+  metadata: {kedro-viz: {layer: models, preview_args: {nrows: 50}}}
 
 leaderboard:
   type: ensemble_pipeline.catalog.published.DraftedTableDataset
@@ -38,13 +39,13 @@ leaderboard:
     type: pandas.CSVDataset
     load_args: {dtype: {model: str}, keep_default_na: false, na_values: [""]}
     save_args: {lineterminator: "\n"}
-  metadata: &results {kedro-viz: {layer: results}}
+  metadata: &models {kedro-viz: {layer: models}}
 
 out_of_fold:
   type: ensemble_pipeline.catalog.published.DraftedTableDataset
   filepath: ${run:out}/out_of_fold.parquet
   dataset: {type: pandas.ParquetDataset}
-  metadata: *results
+  metadata: *models
 
 trained_recipe:
   type: ensemble_pipeline.catalog.published.DraftedDataset
@@ -52,25 +53,25 @@ trained_recipe:
   dataset: &text
     type: text.TextDataset
     fs_args: {open_args_load: {mode: r, encoding: utf-8}, open_args_save: {mode: w, encoding: utf-8}}
-  metadata: *results
+  metadata: *models
 
 report:
   type: ensemble_pipeline.catalog.published.DraftedDataset
   filepath: ${run:out}/report.html
   dataset: *text
-  metadata: *results
+  metadata: *models
 
 model:
   type: ensemble_pipeline.catalog.published.ModelDataset
   filepath: ${run:out}/model
-  metadata: *results
+  metadata: *models
 
 output_folder:
   type: ensemble_pipeline.catalog.published.OutputFolderDataset
   filepath: ${run:out}
-  metadata: *results
+  metadata: *models
 
-results: {type: MemoryDataset, copy_mode: assign, metadata: *results}
+results: {type: MemoryDataset, copy_mode: assign, metadata: *models}
 
 predictions:
   type: ensemble_pipeline.catalog.published.PredictionsDataset
@@ -79,54 +80,42 @@ predictions:
 
 # What the nodes hand to one another.
 
-_table: &table
-  type: ensemble_pipeline.catalog.work.StoredDataset
-  folder: ${run:private}
-  metadata: {kedro-viz: {layer: tables}}
-train_parts: {<<: *table, file: 02_intermediate/train_parts.zip}
-schema: {<<: *table, file: 02_intermediate/schema.zip}
-table_summary: {<<: *table, file: 02_intermediate/table_summary.zip}
-validation_parts: {<<: *table, file: 02_intermediate/validation_parts.zip}
-test_parts: {<<: *table, file: 02_intermediate/test_parts.zip}
-
-_feature: &feature
+_prepared: &prepared
   type: ensemble_pipeline.catalog.work.StoredDataset
   folder: ${run:private}
   metadata: {kedro-viz: {layer: features}}
-sample: {<<: *feature, file: 04_feature/sample.zip}
-card_counts: {<<: *feature, file: 04_feature/card_counts.zip}
-differences: {<<: *feature, file: 04_feature/differences.zip}
-"derived_by_{transform}": {<<: *feature, file: "04_feature/derived_by_{transform}.zip"}
-feature_set: {<<: *feature, file: 04_feature/feature_set.zip}
-labelled_parts: {<<: *feature, file: 04_feature/labelled_parts.zip}
-leaks: {<<: *feature, file: 04_feature/leaks.zip}
-split: {<<: *feature, file: 04_feature/split.zip}
-rankings: {<<: *feature, file: 04_feature/rankings.zip}
+train_parts: {<<: *prepared, file: 02_intermediate/train_parts.zip}
+schema: {<<: *prepared, file: 02_intermediate/schema.zip}
+table_summary: {<<: *prepared, file: 02_intermediate/table_summary.zip}
+validation_parts: {<<: *prepared, file: 02_intermediate/validation_parts.zip}
+test_parts: {<<: *prepared, file: 02_intermediate/test_parts.zip}
 
-_fit: &fit
+sample: {<<: *prepared, file: 04_feature/sample.zip}
+card_counts: {<<: *prepared, file: 04_feature/card_counts.zip}
+differences: {<<: *prepared, file: 04_feature/differences.zip}
+"derived_by_{transform}": {<<: *prepared, file: "04_feature/derived_by_{transform}.zip"}
+feature_set: {<<: *prepared, file: 04_feature/feature_set.zip}
+labelled_parts: {<<: *prepared, file: 04_feature/labelled_parts.zip}
+leaks: {<<: *prepared, file: 04_feature/leaks.zip}
+split: {<<: *prepared, file: 04_feature/split.zip}
+rankings: {<<: *prepared, file: 04_feature/rankings.zip}
+
+_learned: &learned
   type: ensemble_pipeline.catalog.work.StoredDataset
   folder: ${run:private}
-  metadata: {kedro-viz: {layer: sub-models}}
-recipe: {<<: *fit, file: 06_models/recipe.zip}
-search_trials: {<<: *fit, file: 06_models/search_trials.zip}
-subsets: {<<: *fit, file: 06_models/subsets.zip}
-encodings: {<<: *fit, file: 06_models/encodings.zip}
-plan: {<<: *fit, file: 06_models/plan.zip}
-"fits_by_{learner}": {<<: *fit, file: "06_models/fits_by_{learner}.zip"}
-fits: {<<: *fit, file: 06_models/fits.zip}
+  metadata: {kedro-viz: {layer: models}}
+recipe: {<<: *learned, file: 06_models/recipe.zip}
+search_trials: {<<: *learned, file: 06_models/search_trials.zip}
+subsets: {<<: *learned, file: 06_models/subsets.zip}
+encodings: {<<: *learned, file: 06_models/encodings.zip}
+plan: {<<: *learned, file: 06_models/plan.zip}
+"fits_by_{learner}": {<<: *learned, file: "06_models/fits_by_{learner}.zip"}
+fits: {<<: *learned, file: 06_models/fits.zip}
 
-_ensemble: &ensemble
-  type: ensemble_pipeline.catalog.work.StoredDataset
-  folder: ${run:private}
-  metadata: {kedro-viz: {layer: ensemble}}
-held_out_logits: {<<: *ensemble, file: 06_models/held_out_logits.zip}
-stacking_weights: {<<: *ensemble, file: 06_models/stacking_weights.zip}
-ensemble: {<<: *ensemble, file: 06_models/ensemble.zip}
+held_out_logits: {<<: *learned, file: 06_models/held_out_logits.zip}
+stacking_weights: {<<: *learned, file: 06_models/stacking_weights.zip}
+ensemble: {<<: *learned, file: 06_models/ensemble.zip}
 
-_figure: &figure
-  type: ensemble_pipeline.catalog.work.StoredDataset
-  folder: ${run:private}
-  metadata: {kedro-viz: {layer: results}}
-test_scores: {<<: *figure, file: 07_model_output/test_scores.zip}
-importance: {<<: *figure, file: 07_model_output/importance.zip}
-figures: {<<: *figure, file: 07_model_output/figures.zip}
+test_scores: {<<: *learned, file: 07_model_output/test_scores.zip}
+importance: {<<: *learned, file: 07_model_output/importance.zip}
+figures: {<<: *learned, file: 07_model_output/figures.zip}

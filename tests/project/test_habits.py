@@ -80,17 +80,24 @@ def test_threads_give_the_same_model_and_processes_are_refused(project, given):
 
 
 def test_nodes_tags_and_namespaces_choose_what_runs(project, given):
-    assert run(project, to_nodes=["features.split_rows"], **given)[-1] == "split_rows"
+    assert run(project, to_nodes=["prepare.features.split_rows"], **given)[-1] == "split_rows"
     with pytest.raises(UserError, match=r"is missing. Run `kedro run --pipeline ingestion`"):
         run(project, "training", **given)
-    assert len(run(project, namespaces=["ingestion"], **given)) == 4
+    assert len(run(project, namespaces=["prepare.ingestion"], **given)) == 4
     later = run(
-        project, "train", from_nodes=["features.rank_by_kbest_and_rfe"], tags=["features"], **given
+        project,
+        "train",
+        from_nodes=["prepare.features.rank_by_kbest_and_rfe"],
+        tags=["features"],
+        **given,
     )
     assert later == ["rank_by_kbest_and_rfe"]
     run(project, tags=["training"], **given)
     assert {name[:4] for name in run(project, tags=["fit"], **given)} == {"fit_"}
-    assert run(project, "train", from_nodes=["ensembling.gather_logits"], **given)[-1] == "publish"
+    assert (
+        run(project, "train", from_nodes=["learn.ensembling.gather_logits"], **given)[-1]
+        == "publish"
+    )
     assert scores().shape == (50, 2)
 
 
@@ -247,7 +254,7 @@ def test_the_workflow_page_gets_its_events_without_secrets(project, given, regis
     run(project, runner=SequentialRunner(), **given)
     file = Path(".viz/kedro_pipeline_events.json")
     done = {event.get("node") for event in json.loads(file.read_text())}
-    assert {"features.take_differences", "prediction.predict"} <= done
+    assert {"prepare.features.take_differences", "prediction.predict"} <= done
     register(Node(fail, None, "nothing"))
     with pytest.raises(RuntimeError):
         run(project, "mine", runner=SequentialRunner())

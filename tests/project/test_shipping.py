@@ -65,7 +65,7 @@ from ensemble_pipeline.pipeline_registry import register_pipelines
 options = "--label decision --out out --recipe mine.yml".split()
 ensemble(["train", {str(ROOT / sample_setting("train", "hearthstone"))!r}, *options], standalone_mode=False)
 assert "wheel" in ensemble_pipeline.__file__
-assert "training.fit_naive_bayes" in [node.name for node in register_pipelines()["training"].nodes]
+assert "learn.training.fit_naive_bayes" in [node.name for node in register_pipelines()["training"].nodes]
 print(json.dumps(ensemble_pipeline.load("out").predict_proba({RECORDS!r})[:, 1].tolist()))
 """
     expected = json.loads(command("python", "-c", script, **installed).stdout.splitlines()[-1])

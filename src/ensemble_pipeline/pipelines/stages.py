@@ -5,15 +5,23 @@ from collections.abc import Iterable
 
 from kedro.pipeline import Node, Pipeline
 
-# The namespaces of the product's nodes, in the order in which they run.
-STAGES = ("ingestion", "features", "training", "ensembling", "evaluation", "prediction")
+# The product's pipelines in the order in which they run, and the namespace of each. Kedro-Viz opens
+# with the namespaces folded, and more than a few in a row would make its labels too small to read.
+STAGES = {
+    "ingestion": "prepare.ingestion",
+    "features": "prepare.features",
+    "training": "learn.training",
+    "ensembling": "learn.ensembling",
+    "evaluation": "learn.evaluation",
+    "prediction": "prediction",
+}
 # The datasets from which a node reads the rows of each fold.
 FOLDS = ["feature_set", "labelled_parts", "split"]
 
 
 def stage(name: str, nodes: Iterable[Node]) -> Pipeline:
     """Nodes under one namespace and tag. Their datasets keep their names."""
-    return Pipeline(nodes, namespace=name, prefix_datasets_with_namespace=False).tag(name)
+    return Pipeline(nodes, namespace=STAGES[name], prefix_datasets_with_namespace=False).tag(name)
 
 
 def is_products(node: Node) -> bool:

@@ -24,7 +24,7 @@ def product_pipelines() -> dict[str, Pipeline]:
         "evaluation": evaluation.create_pipeline(),
     }
     train = Pipeline(stages.values())
-    design = train.only_nodes("training.design_recipe")
+    design = train.only_nodes("learn.training.design_recipe")
     return {
         **stages,
         "prediction": prediction.create_pipeline(),

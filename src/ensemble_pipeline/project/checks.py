@@ -70,6 +70,12 @@ def check_run(
 ) -> None:
     sources = _open_files(catalog.load("engine"), pipeline, catalog)
     outputs = {name: catalog.get(name) for name in pipeline.all_outputs()}
+    for name in sorted(outputs):
+        if isinstance(outputs[name], FilesDataset):
+            raise UserError(
+                f"{name} names input files, which are never written, and a node also makes it. "
+                "Name no files for it, or leave that node's pipeline out."
+            )
     if "output_folder" in outputs:
         ours = [d.path for d in outputs.values() if isinstance(d, DraftedDataset | ModelDataset)]
         has_model = (out / "model" / IN_MODEL_FOLDER).is_file() or catalog["model"].exists()

@@ -40,10 +40,7 @@ class FilesDataset(AbstractDataset[None, tuple[str, ...]]):
         return self.files
 
     def save(self, data: None) -> None:
-        raise DatasetError(
-            "it names input files, which are never written. If a node makes this table, "
-            "name no files for it, or give it an entry that can be saved."
-        )
+        raise DatasetError("input files are never written")
 
     def _exists(self) -> bool:
         return True

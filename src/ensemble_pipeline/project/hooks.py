@@ -1,8 +1,9 @@
 """Kedro's hooks. They only observe: they hold the locks, keep the ledger, and tell what happens."""
 
+import json
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from kedro.io import DatasetError, SharedMemoryDataCatalog
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.catalog.current import ProjectCatalog
-from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.pipelines.stages import is_products, short_name
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.run import Manner, Run
@@ -26,6 +27,16 @@ def _unwrapped(error: BaseException) -> BaseException:
     if isinstance(cause, UserError | OSError):
         return cause
     return UserError(str(error)) if isinstance(error, DatasetError) else error
+
+
+def _hide_secrets_in_workflow(project: Path) -> None:
+    """Kedro-Viz writes a failed run's traceback down for its Workflow page."""
+    with suppress(OSError, ValueError):
+        file = project / ".viz" / "kedro_pipeline_events.json"
+        events = json.loads(file.read_bytes())
+        for event in events:
+            event |= {key: redact(event[key]) for key in event.keys() & {"error", "traceback"}}
+        file.write_text(json.dumps(events))
 
 
 class RunHooks:
@@ -47,7 +58,7 @@ class RunHooks:
     def before_pipeline_run(
         self, run_params: dict[str, Any], pipeline: Pipeline, catalog: Any
     ) -> None:
-        self.on_pipeline_error(KeyboardInterrupt())  # No hook hears of a run that Ctrl-C ends.
+        self._end(KeyboardInterrupt())  # No hook hears of a run that Ctrl-C ends.
         if not any(map(is_products, pipeline.nodes)):
             return
         if isinstance(catalog, SharedMemoryDataCatalog):
@@ -61,7 +72,7 @@ class RunHooks:
             folder, only_missing = run_params["project_path"], run_params["only_missing_outputs"]
             self._run.begin(Path(folder), " ".join(names), only_missing=only_missing)
         except BaseException as error:
-            self.on_pipeline_error(error)
+            self._end(_unwrapped(error))
             raise
 
     def _end(self, error: BaseException | None) -> None:
@@ -80,8 +91,9 @@ class RunHooks:
             self._run.terminal.say("Every output is current, so no node was run.")
         self._end(None)
 
-    @hook_impl
-    def on_pipeline_error(self, error: BaseException) -> None:
+    @hook_impl(trylast=True)
+    def on_pipeline_error(self, error: BaseException, run_params: dict[str, Any]) -> None:
+        _hide_secrets_in_workflow(Path(run_params["project_path"]))
         self._end(_unwrapped(error))
 
     @contextmanager
@@ -90,8 +102,8 @@ class RunHooks:
         try:
             yield
         except BaseException as error:
-            self.on_pipeline_error(error)
-            if (cause := _unwrapped(error)) is error:
+            self._end(cause := _unwrapped(error))
+            if cause is error:
                 raise
             raise cause from None
 
