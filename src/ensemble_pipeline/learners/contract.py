@@ -37,6 +37,7 @@ class Job:
     metric: Metric = "logloss"
     buckets: int = 0
     parts: Integers | None = None
+    clock: Callable[[], float] = time.time
 
     @property
     def out_of_time(self) -> bool:
@@ -118,6 +119,8 @@ class Learner:
     streaming: Streaming | None = None
     imports: tuple[str, ...] = ()
     keeps_judges: bool = False
+    bytes_per_cell: float = 4
+    most_rows: int | None = None
 
 
 def fit_intercept(batch: Batch) -> float:
