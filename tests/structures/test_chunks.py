@@ -18,8 +18,8 @@ from ensemble_pipeline.structures.axes import Axis
 from ensemble_pipeline.structures.chunks import ChunkFitter
 from ensemble_pipeline.structures.language import parse
 from ensemble_pipeline.structures.terms import score_terms
-from ensemble_pipeline.training import chunked
-from ensemble_pipeline.validation.schemes import Scheme
+from ensemble_pipeline.validation import capacity
+from ensemble_pipeline.validation.schemes import RandomSplit
 from tests.support import people, recipe_file
 
 
@@ -61,7 +61,7 @@ def fitter(**positions):
         Job(),
         Batch(blank(count), label, ones, 0 * ones),
         rows,
-        Scheme("random", 1, 0, False),
+        RandomSplit(0.1, seed=0),
         axes,
         {name: np.array(own) for name, own in positions.items()},
         False,
@@ -136,7 +136,7 @@ def test_every_learner_takes_a_structure_however_its_chunks_are_shared_out(
     models = {"own": {"learner": learner, "structure": "by(country, shards(2), by(member))"}}
     table = people(1500)
     in_one_task = lab.train(table, recipe_file(lab.folder, models, folds=2))
-    monkeypatch.setattr(chunked, "_CELLS_PER_TASK", 10)
+    monkeypatch.setattr(capacity, "_CELLS_PER_TASK", 10)
     lab.folder /= "again"
     lab.folder.mkdir()
     in_many = lab.train(table, recipe_file(lab.folder, models, folds=2))

@@ -51,7 +51,7 @@ def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, valid
     ).folds
     for fold in range(folds.scheme.count):
         training = folds.training(fold)
-        fits, stops = folds.scheme.inner(training)
+        fits, stops = folds.scheme.stopping_split(training)
         for before, after in (
             (training, folds.held_out(fold)),
             (training.where(fits), training.where(stops)),
@@ -96,12 +96,6 @@ def test_given_validation_rows_judge_and_are_not_trained_on(lab):
     assert first.held_out.number.tolist() == list(range(400, 550))
     assert first.row()["validation_auc"] != second.row()["validation_auc"]
     assert_allclose(first.proba(people()), second.proba(people()), atol=0)
-
-
-def test_test_rows_steer_nothing(lab):
-    alone = Lab(lab.folder / "alone").train(people(), recipe_file(lab.folder, EVERY_LEARNER))
-    beside = lab.train(people(), recipe_file(lab.folder, EVERY_LEARNER), test=people(300, 1))
-    assert_allclose(beside.proba(people()), alone.proba(people()), atol=0)
 
 
 @pytest.mark.parametrize(

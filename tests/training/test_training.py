@@ -96,7 +96,7 @@ def test_a_tight_limit_keeps_the_first_sub_model_and_says_what_was_cut(lab):
     dear = {"learner": "network", "settings": {"hidden": [4000] * 9, "epochs": 999}}
     models = LOGISTIC | {"dear": dear, "spare": dear | {"spare": True}}
     run = lab.train(people(), recipe_file(lab.folder, models), time_limit=30)
-    assert [entry.status for entry in run.figures.leaderboard[1:]] == [
+    assert [str(entry.status) for entry in run.figures.leaderboard[1:]] == [
         "used",
         "cut: no time left",
         "cut: no time left",

@@ -1,5 +1,6 @@
 """Score a table in tasks: against its labels, for drift, or for importance."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -21,7 +22,10 @@ from ensemble_pipeline.table.labelled import labelled_rows, labelled_sheets, nee
 from ensemble_pipeline.table.parts import Block, Table
 
 DRIFT_ROWS = 50_000
+_LEAST_BLOCK_ROWS = 2048
+_BLOCKS_PER_TASK = 16
 _IMPORTANCE_CELLS = 5000
+_IMPORTANCE_ROWS = (24, 300)
 
 
 @stored_as("Assessment")
@@ -38,11 +42,9 @@ class Assessment:
 
 def blocks_by_task(engine: Engine, table: Table) -> list[Sequence[Block]]:
     """Whole parts where the table is long, so that none is read twice."""
-    rows = min(
-        max(part.rows for part in table.parts), max(2048, -(-len(table) // engine.runner.workers))
-    )
-    blocks = table.blocks(rows=rows)
-    return share_out(blocks, max(engine.runner.workers, len(blocks) // 16))
+    per_worker = max(_LEAST_BLOCK_ROWS, math.ceil(len(table) / engine.runner.workers))
+    blocks = table.blocks(rows=min(per_worker, max(part.rows for part in table.parts)))
+    return share_out(blocks, max(engine.runner.workers, len(blocks) // _BLOCKS_PER_TASK))
 
 
 def share_model(engine: Engine, model: Ensemble) -> str:
@@ -58,11 +60,9 @@ def _add(first: dict[str, Tally], second: dict[str, Tally]) -> dict[str, Tally]:
 
 def _assess(file: str, table: Table, blocks: Sequence[Block]) -> tuple[dict[str, Tally], Floats]:
     model: Ensemble = load_shared(file)
-    names, tallies, counts = (
-        [*(member.name for member in model.members), ENSEMBLE],
-        dict[str, Tally](),
-        [],
-    )
+    names = [*(member.name for member in model.members), ENSEMBLE]
+    tallies: dict[str, Tally] = {}
+    counts = []
     for block in blocks:
         rows = labelled_rows(model.feature_set, table.sheets(block, needed_columns(model.schema)))
         sample = rows.frame.take(evenly(len(rows), 1 + DRIFT_ROWS * len(rows) // len(table)))
@@ -77,12 +77,8 @@ def _assess(file: str, table: Table, blocks: Sequence[Block]) -> tuple[dict[str,
 def assess(engine: Engine, model: Ensemble, table: Table) -> Assessment:
     if not len(table):
         return Assessment()
-    tallies, counts = zip(
-        *engine.runner.map(
-            partial(_assess, share_model(engine, model), table), blocks_by_task(engine, table)
-        ),
-        strict=True,
-    )
+    task = partial(_assess, share_model(engine, model), table)
+    tallies, counts = zip(*engine.runner.map(task, blocks_by_task(engine, table)), strict=True)
     shifts = find_shifts(model.feature_set, np.sum(counts, axis=0))
     weight = model.schema.weight if model.schema.weight in table.stats else None
     return Assessment(table.name, len(table), reduce(_add, tallies), tuple(shifts), weight)
@@ -102,7 +98,7 @@ def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> F
 def importance(engine: Engine, model: Ensemble, table: Table) -> dict[str, float]:
     """The mean size of each column's effect on the probability, over a sample of rows."""
     columns = list(model.feature_set.features_by_column)
-    rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), 24, 300))
+    rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), *_IMPORTANCE_ROWS))
     task = partial(_importance, share_model(engine, model.pruned()), table, rows)
     sizes = np.concatenate(
         [[], *engine.runner.map(task, share_out(columns, engine.runner.workers))]

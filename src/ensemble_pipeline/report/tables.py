@@ -34,7 +34,8 @@ def leaderboard_frame(figures: Figures) -> pd.DataFrame:
         for entry in figures.leaderboard
     ]
     frame = pd.DataFrame(rows)
-    return frame[[*frame.columns.drop("status"), "status"]]
+    status = frame.pop("status")
+    return frame.assign(status=status.map(str))
 
 
 def out_of_fold_frame(held_out: OutOfFold, combination: Combination) -> pd.DataFrame:

@@ -131,10 +131,10 @@ class Terminal:
         self._weighted(results.schema.weight)
         cut_short = defaultdict(list)
         for entry in results.leaderboard:
-            if ";" in entry.status or not entry.figures:
-                cut_short[entry.status.rpartition("; ")[2]].append(entry.model)
-        for status, names in cut_short.items():
-            self.say(f"{status.capitalize()}: {', '.join(names)}.")
+            if entry.status.shortfall:
+                cut_short[entry.status.shortfall].append(entry.model)
+        for shortfall, names in cut_short.items():
+            self.say(f"{shortfall.capitalize()}: {', '.join(names)}.")
 
     def assessment(self, assessment: Assessment, notes: Iterable[str]) -> None:
         tallies = assessment.tallies

@@ -1,5 +1,6 @@
 """The columns by which a structure splits, and how many chunks that makes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ class Axis:
     values: Vocabulary
 
     def runs(self, size: int) -> int:
-        return -(-len(self.values) // size)
+        return math.ceil(len(self.values) / size)
 
     def positions(self, frame: Frame) -> Integers:
         """The place of each row's value in the order. An unseen value comes after the last."""
@@ -42,12 +43,22 @@ def feature_to_split(feature_set: FeatureSet, name: str) -> int:
     raise UserError(f"structure: {quote(column)} cannot split the rows ({reason}). Name another.")
 
 
+def count_top_chunks(structure: Structure, axes: Mapping[str, Axis], rows: float) -> int:
+    if structure.column is None:
+        return structure.count_for(rows)
+    return axes[structure.column].runs(structure.count)
+
+
 def count_chunks(structure: Structure, axes: Mapping[str, Axis], rows: float) -> int:
     """The chunks at the lowest level. `shards(rows=…)` is counted as if segments were even."""
-    parts = (
-        structure.parts(rows)
-        if structure.column is None
-        else axes[structure.column].runs(structure.count)
-    )
-    each = rows * (1 - 1 / parts) if structure.kind in ("folds", "without") else rows / parts
-    return parts * (sum(count_chunks(inner, axes, each) for inner in structure.inner) or 1)
+    top = count_top_chunks(structure, axes, rows)
+    each = rows * (1 - 1 / top) if structure.overlaps else rows / top
+    return top * (sum(count_chunks(inner, axes, each) for inner in structure.inner) or 1)
+
+
+def passes_over_rows(structure: Structure, axes: Mapping[str, Axis]) -> float:
+    """How many times a structure fits each row, counting the levels that chunks fall back on."""
+    below = sum(passes_over_rows(inner, axes) for inner in structure.inner) or 1
+    repeats = max(count_top_chunks(structure, axes, 0) - 1, 1) if structure.overlaps else 1
+    fallback = 0 if structure.column is None else 1
+    return repeats * below + fallback

@@ -1,6 +1,5 @@
 """Split training rows into chunks, fit each, and write the result as terms."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -12,7 +11,7 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Model
 from ensemble_pipeline.learners.stopping import fit_by_halves
-from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.schema.frame import Rows, evenly
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import Settings
 from ensemble_pipeline.structures.axes import Axis
@@ -25,12 +24,21 @@ if TYPE_CHECKING:
 _FEWEST_OF_A_CLASS = 2
 # Of a chunk's time, the share for finding where to stop. The rest is for the fit on all its rows.
 _TRIAL_SHARE = 0.45
+# A chunk may take more than its share of the time, since most end early.
+_TIME_SLACK = 1.5
+
+
+def _within(job: Job, share: float) -> Job:
+    """The job with this share of the time that it has left."""
+    now = job.clock()
+    return replace(job, deadline=now + (job.deadline - now) * share)
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """`members` are positions among the training rows. `weight` is its share of a row's logit.
+    """Some of a fold's training rows, which get a model of their own.
 
+    `members` are their positions. `weight` is the chunk's share of a row's logit.
     `anchor` holds, for every training row, the logit that a pooled chunk corrects.
     """
 
@@ -74,14 +82,12 @@ class ChunkFitter:
             and min(positives, len(members) - positives) >= _FEWEST_OF_A_CLASS
         )
 
-    def _settle_within(self, batch: Batch, members: Integers, job: Job) -> Mapping[str, Any]:
+    def _tune(self, batch: Batch, members: Integers, job: Job) -> Mapping[str, Any]:
         """Where to stop, by a trial on a chunk's own training rows."""
-        fits, stops = (members[own] for own in self.scheme.inner(self.rows.take(members)))
+        fits, stops = (members[own] for own in self.scheme.stopping_split(self.rows.take(members)))
         if not batch.weight[stops].sum() or len(set(batch.label[fits])) < 2:
             return {}
-        now = time.time()
-        deadline = now + (job.deadline - now) * _TRIAL_SHARE
-        trial = replace(job, validation=batch.take(stops), deadline=deadline)
+        trial = replace(_within(job, _TRIAL_SHARE), validation=batch.take(stops))
         return self.learner.fit([batch.take(fits)], trial, self.settings).tuned_settings
 
     def _fit_validated(self, batch: Batch, job: Job) -> Model:
@@ -93,52 +99,49 @@ class ChunkFitter:
         self.tuned_settings = self.tuned_settings or dict(fitted.tuned_settings)
         return fitted.model
 
+    def _job_for(self, chunk: Chunk) -> Job:
+        """With the chunk's own seed, and its share of the time that is left."""
+        rows = len(chunk.members)
+        share = min(1, _TIME_SLACK * rows / max(self.rows_left, rows))
+        self.rows_left -= rows
+        seed = np.random.SeedSequence([self.job.seed, *chunk.path]).generate_state(1)[0] >> 1
+        return replace(_within(self.job, share), seed=int(seed))
+
     def fit(self, chunk: Chunk) -> Model:
-        members, job = chunk.members, self.job
-        batch = (
-            self.batch
-            if chunk.anchor is None
-            else replace(self.batch, offset=self.batch.offset + chunk.anchor)
-        )
-        share = len(members) / max(self.rows_left, len(members))
-        self.rows_left -= len(members)
-        now = time.time()
-        seed = int(np.random.SeedSequence([job.seed, *chunk.path]).generate_state(1)[0] >> 1)
-        job = replace(job, seed=seed, deadline=now + (job.deadline - now) * min(1, 1.5 * share))
+        job = self._job_for(chunk)
+        members, batch = chunk.members, self.batch
+        if self.learner.most_rows:  # Shards are uneven, and one that is unusable falls back on all.
+            members = members[evenly(len(members), self.learner.most_rows)]
+        if chunk.anchor is not None:
+            batch = replace(batch, offset=batch.offset + chunk.anchor)
         own = batch if len(members) == len(batch) else batch.take(members)
         stops_early = self.learner.stops_early(self.settings)
         if stops_early and not chunk.conditions and job.validation is not None:
             return self._fit_validated(own, job)
-        job, settings = replace(job, validation=None, parts=None), self.settings
+        job = replace(job, validation=None, parts=None)
+        tuned: Mapping[str, Any] = {}
         if stops_early:
             # Hundreds of chunks that each stopped on their own few held-out rows would overfit them.
-            tuned_settings = (
-                self._settle_within(batch, members, job)
-                if chunk.conditions
-                else self.tuned_settings
-            )
-            settings = settings.model_copy(update=tuned_settings)
-        return self.learner.fit([own], job, settings).model
+            tuned = self._tune(batch, members, job) if chunk.conditions else self.tuned_settings
+        return self.learner.fit([own], job, self.settings.model_copy(update=tuned)).model
 
     def divide(self, structure: Structure, parent: Chunk) -> Iterator[Chunk]:
         """The chunks that one level of a structure makes of its parent."""
-        members, complement = parent.members, structure.kind in ("folds", "without")
         if structure.column is None:
-            count = structure.parts(len(members))
-            order = np.argsort(
-                uniform(self.rows.number[members], "chunks", self.job.seed, parent.path)
-            )
-            for i in range(count):
-                own = (
-                    np.delete(members, order[i::count])
-                    if complement
-                    else members[np.sort(order[i::count])]
-                )
-                yield replace(
-                    parent, members=own, weight=parent.weight / count, path=(*parent.path, i)
-                )
-            return
-        column, size = structure.column, structure.count
+            return self._at_random(structure, parent)
+        return self._by_values(structure, structure.column, parent)
+
+    def _at_random(self, structure: Structure, parent: Chunk) -> Iterator[Chunk]:
+        members = parent.members
+        count = structure.count_for(len(members))
+        order = np.argsort(uniform(self.rows.number[members], "chunks", self.job.seed, parent.path))
+        for i in range(count):
+            dealt = order[i::count]
+            own = np.delete(members, dealt) if structure.overlaps else members[np.sort(dealt)]
+            yield replace(parent, members=own, weight=parent.weight / count, path=(*parent.path, i))
+
+    def _by_values(self, structure: Structure, column: str, parent: Chunk) -> Iterator[Chunk]:
+        members, size, complement = parent.members, structure.count, structure.overlaps
         seen, count = len(self.axes[column].values), self.axes[column].runs(size)
         select = Selector({column: self.positions[column][members]}, len(members))
         for i in range(count):
@@ -170,11 +173,8 @@ class ChunkFitter:
 
         @cache
         def anchor() -> Floats:
-            logits = (
-                np.zeros(len(self.batch), np.float32)
-                if chunk.anchor is None
-                else chunk.anchor.copy()
-            )
+            none = np.zeros(len(self.batch), np.float32)
+            logits = none if chunk.anchor is None else chunk.anchor.copy()
             logits[chunk.members] += own().predict(self.batch.inputs.take(chunk.members))
             return logits
 
@@ -203,17 +203,3 @@ class ChunkFitter:
                     )
                 elif not pooled:
                     yield stand_in(child.weight, child.conditions)
-
-
-def passes_over_rows(structure: Structure, axes: Mapping[str, Axis]) -> float:
-    """How many times a structure fits each row, counting the levels that chunks fall back on."""
-    if structure.kind == "all":
-        return 1
-    parts = (
-        structure.count
-        if structure.column is None
-        else axes[structure.column].runs(structure.count)
-    )
-    below = sum(passes_over_rows(inner, axes) for inner in structure.inner) or 1
-    repeats = max(parts - 1, 1) if structure.kind in ("folds", "without") else 1
-    return repeats * below + (structure.column is not None)

@@ -15,7 +15,10 @@ _KINDS = ("all", "shards", "folds", "by", "without")
 
 @dataclass(frozen=True)
 class Structure:
-    """`count` is the k of shards and folds, or the size of a run. `rows` is a shard's size."""
+    """A way to split rows into chunks, each of which the `inner` structures split further.
+
+    `count` is the k of shards and folds, or the size of a run. `rows` is a shard's size.
+    """
 
     kind: str = "all"
     count: int = 1
@@ -28,8 +31,13 @@ class Structure:
         for structure in self.inner:
             yield from structure.walk()
 
-    def parts(self, rows: float) -> int:
-        """How many random parts so many rows make."""
+    @property
+    def overlaps(self) -> bool:
+        """Whether each chunk has all the rows but its own."""
+        return self.kind in ("folds", "without")
+
+    def count_for(self, rows: float) -> int:
+        """How many random chunks so many rows make."""
         return max(1, round(rows / self.rows)) if self.rows else self.count
 
     def __str__(self) -> str:
@@ -40,7 +48,8 @@ class Structure:
         else:
             quoted = '"' + self.column.replace('"', '""') + '"'
             arguments = [self.column if re.fullmatch(_BARE, self.column) else quoted]
-            arguments += [f"size={self.count}"] * (self.count != 1)
+            if self.count != 1:
+                arguments.append(f"size={self.count}")
         return f"{self.kind}({', '.join([*arguments, *map(str, self.inner)])})"
 
 

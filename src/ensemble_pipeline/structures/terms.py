@@ -11,6 +11,9 @@ from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.learners.contract import Learner, Model
 from ensemble_pipeline.stored import stored_as
 
+# A model that serves more sets of rows is not merged, or each set would hold a copy.
+_MOST_USES = 2
+
 
 @stored_as("Condition")
 @dataclass(frozen=True)
@@ -26,7 +29,10 @@ class Condition:
 @stored_as("Term")
 @dataclass(frozen=True)
 class Term:
-    """`pooled` marks a correction to the level above, whose strength validation has yet to set."""
+    """A model, with its weight in the logit of the rows that meet its conditions.
+
+    `pooled` marks a correction to the level above, whose strength validation has yet to set.
+    """
 
     model: Model
     weight: float = 1
@@ -85,7 +91,9 @@ def merge_terms(terms: Sequence[Term], learner: Learner, keep: Model | None = No
     merged = []
     for alike in weights.values():
         free = [
-            t for i, t in alike.items() if uses[i] <= 2 and t.model is not keep and learner.merge
+            t
+            for i, t in alike.items()
+            if uses[i] <= _MOST_USES and t.model is not keep and learner.merge
         ]
         if learner.merge and len(free) > 1:
             model = learner.merge([term.model for term in free], [term.weight for term in free])

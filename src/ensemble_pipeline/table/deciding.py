@@ -88,8 +88,8 @@ def _contents_of_all_rows(
     blocks = job.table.blocks(rows=min(_ROWS_AT_ONCE, sample_size(len(columns))))
     found = runner.map(partial(_read, job, columns), share_out(blocks, 2 * runner.workers))
     return {
-        column.name: sum(parts, Contents())
-        for column, parts in zip(columns, zip(*found, strict=True), strict=True)
+        column.name: sum(by_task, Contents())
+        for column, by_task in zip(columns, zip(*found, strict=True), strict=True)
     }
 
 

@@ -23,6 +23,7 @@ from ensemble_pipeline.table.parts import Part, Table, write_part
 _TASK_BYTES = 8 * 2**20
 _TASK_FILES = 1000
 _NOTES_KEPT = 5
+_LABELS_KEPT = 200
 
 
 @dataclass(frozen=True)
@@ -100,16 +101,14 @@ def _store(sheet: Sheet, name: str, job: Ingestion, asked: Spelling) -> Table:
 
 
 def _concatenate(tables: Iterable[Table]) -> Table:
-    parts, labels, stats, notes = (
-        list[Part](),
-        Counter[str](),
-        dict[str, ColumnStats](),
-        list[str](),
-    )
+    parts: list[Part] = []
+    notes: list[str] = []
+    labels: Counter[str] = Counter()
+    stats: dict[str, ColumnStats] = {}
     for table in tables:
         parts += table.parts
         notes += table.notes
-        labels = Counter(dict((labels + Counter(table.labels)).most_common(200)))
+        labels = Counter(dict((labels + Counter(table.labels)).most_common(_LABELS_KEPT)))
         for name, own in table.stats.items():
             stats[name] = stats[name] + own if name in stats else own
         check_width(len(stats))
@@ -117,7 +116,8 @@ def _concatenate(tables: Iterable[Table]) -> Table:
 
 
 def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Ingested:
-    (file, opened), reading = files[0], job.request.reading
+    file, opened = files[0]
+    reading = job.request.reading
     name = file.name if len(files) == 1 else f"{file.name} or one of the {len(files) - 1} after it"
     asked = Spelling(
         asked_decimal=reading.decimal, asked_dates=reading.dates, usual_decimal=opened.usual_decimal

@@ -17,13 +17,16 @@ from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Block, Table
 
-_SUMMARY_ROWS, _SELECTION_ROWS, _SAMPLE_CELLS = 100_000, 300_000, 12_000_000
+_SUMMARY_ROWS = 100_000
+_SELECTION_ROWS = 300_000
+_SAMPLE_CELLS = 12_000_000
+_LEAST_SAMPLE_ROWS = 2000
 _FEW_BLOCKS = 8
 _whole_table: dict[str, Rows] = {}
 
 
 def sample_size(columns: int, most: int = _SUMMARY_ROWS) -> int:
-    return min(most, max(2000, _SAMPLE_CELLS // max(columns, 1)))
+    return min(most, max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1)))
 
 
 def needed_columns(schema: Schema) -> set[str]:
@@ -48,16 +51,18 @@ def with_labels(label: Label, sheets: Iterable[Sheet]) -> list[Sheet]:
 
 def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
     """Rows without a label, or without weight, are left out."""
-    schema, parts = feature_set.schema, []
+    schema = feature_set.schema
+    kept = []
     for sheet in sheets:
         with located(sheet.file):
             label = schema.label.outcomes(sheet.cells(schema.label.column))
             if np.isnan(label).any():  # Such a row's other cells are not even read.
-                sheet, label = sheet.take(np.flatnonzero(~np.isnan(label))), label[~np.isnan(label)]
+                known = np.flatnonzero(~np.isnan(label))
+                sheet, label = sheet.take(known), label[known]
             frame = feature_set.derive(schema.frame(sheet))
             rows = schema.rows(sheet, sheet.row_numbers, frame, label)
-        parts.append(rows.where(rows.weight > 0))
-    return join_rows(parts)
+        kept.append(rows.where(rows.weight > 0))
+    return join_rows(kept)
 
 
 @stored_as("LabelledParts")
@@ -75,6 +80,10 @@ class LabelledParts:
     mean_weight: float
     ordered: bool
     copies: Copies | None
+
+    @property
+    def given_rows(self) -> int:
+        return len(self.table) - self.training_rows
 
     def read_as(self, feature_set: FeatureSet) -> "LabelledTable":
         return LabelledTable(**vars(self), feature_set=feature_set)

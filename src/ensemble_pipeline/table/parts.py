@@ -1,5 +1,6 @@
 """A table is a list of Parquet parts. Readers ask for row numbers, and never see where parts end."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -137,7 +138,7 @@ class Table:
     ) -> Integers:
         """All rows, or so many at random from some `blocks` that reach from the first to the last."""
         all_blocks = self.blocks(start, stop)
-        chosen = evenly(len(all_blocks), max(blocks, -(-most // self.block_rows) + 1))
+        chosen = evenly(len(all_blocks), max(blocks, math.ceil(most / self.block_rows) + 1))
         chosen[0], chosen[-1] = 0, len(all_blocks) - 1
         starts, stops = np.array(all_blocks)[chosen].T
         reached = np.cumsum(stops - starts)

@@ -14,7 +14,7 @@ import numpy as np
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.runner import Runner, share_out
-from ensemble_pipeline.schema.frame import join_rows
+from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.table.order import is_heaped
@@ -57,7 +57,8 @@ def _gather(seed: int, folder: str, task: tuple[Sequence[str], int]) -> list[str
 
 
 def _tasks_of_each_set(blocks: list[Block]) -> list[list[list[Block]]]:
-    count, sets = math.ceil(len(blocks) / _BLOCKS_PER_SET), []
+    count = math.ceil(len(blocks) / _BLOCKS_PER_SET)
+    sets = []
     for number in range(count):
         own = blocks[number::count]
         tasks = min(len(own), 2 * math.ceil(len(own) / _BLOCKS_PER_TASK / 2))
@@ -77,3 +78,12 @@ def shuffle(runner: Runner, labelled: LabelledTable, seed: int, folder: str) -> 
     gathered = runner.map(partial(_gather, seed, folder), piles)
     storage.remove(f"{folder}/piles")
     return tuple(file for own in gathered for file in own)
+
+
+def fair_sample(labelled: LabelledTable, shuffled: Sequence[str], *, timed: bool = False) -> Rows:
+    """A fair sample of a large table. A time column may be in order even where the features are not."""
+    if not shuffled:
+        return labelled.sample(from_every_block=timed)
+    most = labelled.sample_rows
+    chosen = evenly(len(shuffled), math.ceil(len(shuffled) * most / labelled.training_rows))
+    return join_rows([load(shuffled[number]) for number in chosen]).thinned(most)

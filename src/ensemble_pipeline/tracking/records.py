@@ -33,7 +33,7 @@ def log_results(tracker: Tracker, results: Results, files: Mapping[str, Path]) -
             entry.model,
             settings,
             entry.figures | counts,
-            {"kind": "sub-model", "status": entry.status},
+            {"kind": "sub-model", "status": str(entry.status)},
         )
     for name, path in files.items():
         tracker.attach(name, path)

@@ -25,6 +25,8 @@ _ROWS_AT_ONCE = 2**17
 @stored_as("NamedAxis")
 @dataclass(frozen=True)
 class NamedAxis:
+    """An axis, with its column and the values as they were typed."""
+
     axis: Axis
     column: str
     names: tuple[str, ...]
@@ -63,14 +65,12 @@ def _distinct(
 def _order(entry: tuple[int, str]) -> tuple[int, float, str]:
     """Numbers by size, then text, then the empty value."""
     key, text = entry
+    if key == EMPTY:
+        return 2, 0, ""
     number = parse_number(tidy(text))
-    return (
-        (2, 0, "")
-        if key == EMPTY
-        else (1, 0, text)
-        if number is None or np.isnan(number)
-        else (0, number, text)
-    )
+    if number is None or np.isnan(number):
+        return 1, 0, text
+    return 0, number, text
 
 
 def _named_axis(feature: int, column: str, names: dict[int, str]) -> NamedAxis:
@@ -92,8 +92,8 @@ def _axes(
     tasks = share_out(blocks, 2 * runner.workers)
     found = runner.map(partial(_distinct, labelled, features), tasks)
     axes = {}
-    for j, parts in zip(features, zip(*found, strict=True), strict=True):
-        names = {key: text for part in parts for key, text in part.items()}
+    for j, by_task in zip(features, zip(*found, strict=True), strict=True):
+        names = {key: text for own in by_task for key, text in own.items()}
         axes[j] = _named_axis(j, labelled.feature_set.features[j].columns[0], names)
     return axes
 

@@ -1,7 +1,7 @@
 """Fit by chunks, many to a task: on a table that fits in memory, or on the shards of a large one."""
 
-import time
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,12 +10,31 @@ from ensemble_pipeline.execution.runner import Runner, run_one
 from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Model
 from ensemble_pipeline.schema.frame import Frame, Rows, join_rows
-from ensemble_pipeline.structures.chunks import ChunkFitter, passes_over_rows
+from ensemble_pipeline.structures.axes import count_top_chunks, passes_over_rows
+from ensemble_pipeline.structures.chunks import ChunkFitter
 from ensemble_pipeline.structures.language import Structure, parse
 from ensemble_pipeline.structures.terms import Term, merge_terms
+from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.training.fit import Fit, Outcome, Scores
+from ensemble_pipeline.validation.capacity import count_chunk_tasks, count_shard_tasks
 
-_CELLS_PER_TASK = 20_000_000
+# With less time left, no task but the first starts on its shards.
+_LEAST_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One `among` so many tasks, which take the top-level chunks in turn."""
+
+    number: int
+    among: int
+    deadline: float
+
+    def takes(self, chunk: int) -> bool:
+        return chunk % self.among == self.number
+
+    def share_of(self, chunks: int) -> int:
+        return len(range(self.number, chunks, self.among))
 
 
 class _Root:
@@ -45,7 +64,7 @@ def _fitter(
     )
 
 
-def fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> ChunkFitter:
+def _fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> ChunkFitter:
     rows = fit.thin_negatives(fit.folds.training(fit.fold))
     rows = rows.thinned(most_rows or len(rows))
     return _fitter(fit, rows, fit.training_batch(rows), fit.positions(rows), passes)
@@ -54,127 +73,114 @@ def fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> C
 def _outcome(
     fit: Fit, fitter: ChunkFitter, terms: list[Term], root: Model | None = None
 ) -> Outcome:
-    hit_deadline = time.time() > fit.deadline
+    hit_deadline = fit.clock() > fit.deadline
     merged = merge_terms(terms, fit.learner, keep=root)
     scores = fit.score(terms, fitter.validated, merged)
     return Outcome(tuple(merged), scores, fitter.tuned_settings, hit_deadline=hit_deadline)
 
 
+def fit_sample(fit: Fit, most_rows: int) -> Outcome:
+    """Fit all the chunks in this task, on at most so many rows."""
+    structure = parse(fit.planned.structure)
+    fitter = _fitter_in_memory(fit, passes_over_rows(structure, fit.planned.axes), most_rows)
+    return _outcome(fit, fitter, list(fitter.grow(fitter.everything(), (structure,))))
+
+
 def _fit_root(fit: Fit) -> Fitted:
-    fitter = fitter_in_memory(fit, 1)
+    """The model of all the rows, which the chunks of every task fall back on."""
+    fitter = _fitter_in_memory(fit, 1)
     model = fitter.fit(fitter.everything())
     return fitter.validated[0] if fitter.validated else Fitted(model, fitter.tuned_settings)
 
 
-def fit_piece(
-    fit: Fit,
-    fitted_root: Fitted | None,
-    pieces: int,
-    task: tuple[int, float],
-    most_rows: int | None = None,
-) -> Outcome:
-    """Fit every `pieces`-th chunk of the top level, with all that lies below it."""
-    (piece, deadline), structure = task, parse(fit.planned.structure)
-    fit = replace(fit, deadline=deadline)
+def _fit_chunks(fit: Fit, fitted_root: Fitted | None, task: _Task) -> Outcome:
+    """Fit a task's share of the top-level chunks, with all that lies below them."""
+    fit = replace(fit, deadline=task.deadline)
+    structure = parse(fit.planned.structure)
     root = fitted_root.model if fitted_root else None
-    passes = passes_over_rows(structure, fit.planned.axes) - (root is not None)
-    fitter = fitter_in_memory(fit, passes / pieces, most_rows)
+    passes = passes_over_rows(structure, fit.planned.axes) - (1 if fitted_root else 0)
+    fitter = _fitter_in_memory(fit, passes / task.among)
     if fitted_root and fitted_root.part_logits is not None:
         fitter.validated.append(fitted_root)
-    terms = list(
-        fitter.grow(fitter.everything(), (structure,), root, lambda i: i % pieces == piece)
-    )
+    terms = list(fitter.grow(fitter.everything(), (structure,), root, task.takes))
     outcome = _outcome(fit, fitter, terms, root)
     marked = (replace(t, model=_Root()) if t.model is root else t for t in outcome.terms)
     return replace(outcome, terms=tuple(marked))
 
 
-def _fit_shards(fit: Fit, tasks: int, task: tuple[int, float]) -> Outcome | None:
-    """Take every `tasks`-th shard's share of the blocks, and deal their rows among those shards."""
-    (number, deadline), structure = task, parse(fit.planned.structure)
-    if number and time.time() > fit.deadline - 1:
-        return None
-    fit = replace(fit, deadline=deadline)
-    shards = len(range(number, structure.count, tasks))
-    parts, batches, places = [], [], []
-    for block in fit.folds.interleaved(fit.fold, tasks)[number]:
+def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | None:
+    """Encode block by block, and keep only the roles of the rows beside their inputs."""
+    roles, batches, places = [], [], []
+    for block in blocks:
         rows = fit.thin_negatives(fit.folds.read([block], fit.fold))
         batches.append(fit.training_batch(rows))
         places.append(fit.positions(rows))
-        parts.append(
-            replace(rows, frame=Frame(rows.frame.numbers[:0].copy(), rows.frame.keys[:0].copy()))
-        )
+        no_features = Frame(rows.frame.numbers[:0].copy(), rows.frame.keys[:0].copy())
+        roles.append(replace(rows, frame=no_features))
     batch = join_batches(batches)
     batches.clear()
     if not len(batch):
         return None
     positions = {name: np.concatenate([own[name] for own in places]) for name in fit.planned.axes}
-    fitter = _fitter(
-        fit, join_rows(parts), batch, positions, passes_over_rows(structure, fit.planned.axes)
-    )
-    everything = fitter.everything(shards / structure.count, (number,))
+    return _fitter(fit, join_rows(roles), batch, positions, passes)
+
+
+def _fit_shards(fit: Fit, task: _Task) -> Outcome | None:
+    """Read a task's share of the blocks, and deal their rows among its share of the shards."""
+    if task.number and fit.clock() > fit.deadline - _LEAST_SECONDS:
+        return None
+    fit = replace(fit, deadline=task.deadline)
+    structure = parse(fit.planned.structure)
+    blocks = fit.folds.interleaved(fit.fold, task.among)[task.number]
+    fitter = _read_shards(fit, blocks, passes_over_rows(structure, fit.planned.axes))
+    if fitter is None:
+        return None
+    shards = task.share_of(structure.count)
+    everything = fitter.everything(shards / structure.count, (task.number,))
     return _outcome(fit, fitter, list(fitter.grow(everything, (replace(structure, count=shards),))))
 
 
-def _deadlines(tasks: int, at_once: int, deadline: float) -> list[tuple[int, float]]:
-    """Tasks that wait their turn must not find the time spent."""
-    now, waves = time.time(), -(-tasks // at_once)
-    return [(i, now + (deadline - now) * (i // at_once + 1) / waves) for i in range(tasks)]
+def _tasks(fit: Fit, count: int, at_once: int) -> list[_Task]:
+    """Each wave of tasks has its own deadline, or those that wait would find the time spent."""
+    now = fit.clock()
+    per_wave = (fit.deadline - now) / math.ceil(count / at_once)
+    return [_Task(i, count, now + per_wave * (i // at_once + 1)) for i in range(count)]
+
+
+def _shared_root(fit: Fit, runner: Runner, passes: float) -> Fitted:
+    now = fit.clock()
+    first_pass = replace(fit, deadline=now + (fit.deadline - now) / passes)
+    return run_one(runner, partial(_fit_root, first_pass))
 
 
 def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
-    labelled, axes = fit.folds.labelled, fit.planned.axes
-    passes = passes_over_rows(structure, axes)
-    top = (
-        structure.parts(labelled.training_rows)
-        if structure.column is None
-        else axes[structure.column].runs(structure.count)
-    )
-    pieces = int(
-        min(
-            top,
-            16,
-            1
-            + passes
-            * labelled.training_rows
-            * len(labelled.feature_set.features)
-            // _CELLS_PER_TASK,
-        )
-    )
-    root = None
-    if structure.column is not None and pieces > 1:
-        now = time.time()
-        root = run_one(
-            runner, partial(_fit_root, replace(fit, deadline=now + (fit.deadline - now) / passes))
-        )
+    labelled = fit.folds.labelled
+    passes = passes_over_rows(structure, fit.planned.axes)
+    chunks = count_top_chunks(structure, fit.planned.axes, labelled.training_rows)
+    count = count_chunk_tasks(labelled, passes, chunks)
+    root = _shared_root(fit, runner, passes) if structure.column is not None and count > 1 else None
     at_once = max(1, runner.workers // len(fit.folds.numbers))
-    outcomes = runner.map(
-        partial(fit_piece, fit, root, pieces), _deadlines(pieces, at_once, fit.deadline)
-    )
-    terms = [
-        replace(t, model=root.model) if root and isinstance(t.model, _Root) else t
-        for outcome in outcomes
-        for t in outcome.terms
-    ]
-    return _joined(fit, outcomes, terms, dict(root.tuned_settings) if root else {})
+    outcomes = runner.map(partial(_fit_chunks, fit, root), _tasks(fit, count, at_once))
+    return _joined(fit, outcomes, root)
 
 
 def _joined(
-    fit: Fit,
-    outcomes: list[Outcome],
-    terms: list[Term],
-    tuned_settings: dict[str, object],
-    seen: float = 1,
+    fit: Fit, outcomes: list[Outcome], root: Fitted | None = None, seen: float = 1
 ) -> Outcome:
+    """The tasks' outcomes as one. They hold the share `seen` of the rows, and are scaled up to all."""
+    terms = []
+    for outcome in outcomes:
+        for term in outcome.terms:
+            model = root.model if root and isinstance(term.model, _Root) else term.model
+            terms.append(replace(term, model=model, weight=term.weight / seen))
+    tuned_settings = dict(root.tuned_settings) if root else {}
     scores = Scores(
         np.sum([outcome.scores.plain for outcome in outcomes], axis=0) / seen,
         np.sum([outcome.scores.pooled for outcome in outcomes], axis=0) / seen,
         np.sum([outcome.scores.by_judge for outcome in outcomes], axis=0) / seen,
     )
     return Outcome(
-        tuple(
-            merge_terms([replace(term, weight=term.weight / seen) for term in terms], fit.learner)
-        ),
+        tuple(merge_terms(terms, fit.learner)),
         scores,
         tuned_settings or outcomes[0].tuned_settings,
         hit_deadline=any(outcome.hit_deadline for outcome in outcomes),
@@ -183,19 +189,12 @@ def _joined(
 
 
 def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
-    blocks, count = len(fit.folds.blocks(fit.fold)), structure.count
-    needed = 2 * -(-fit.folds.labelled.training_rows // (2 * fit.planned.shard_rows))
-    # An equal number of shards in each task keeps them equal in size.
-    tasks = next((n for n in range(needed, min(count, 2 * needed) + 1) if count % n == 0), needed)
-    tasks = min(tasks, count, blocks)
-    answers = runner.map(
-        partial(_fit_shards, fit, tasks), _deadlines(tasks, runner.workers, fit.deadline)
-    )
-    seen = sum(len(range(i, count, tasks)) for i, outcome in enumerate(answers) if outcome) / count
-    outcomes = list(filter(None, answers))
-    return _joined(
-        fit, outcomes, [term for outcome in outcomes for term in outcome.terms], {}, seen
-    )
+    rows, shards = fit.folds.labelled.training_rows, structure.count
+    count = count_shard_tasks(rows, fit.planned.shard_rows, shards)
+    tasks = _tasks(fit, min(count, len(fit.folds.blocks(fit.fold))), runner.workers)
+    outcomes = runner.map(partial(_fit_shards, fit), tasks)
+    fitted = sum(task.share_of(shards) for task, own in zip(tasks, outcomes, strict=True) if own)
+    return _joined(fit, list(filter(None, outcomes)), seen=fitted / shards)
 
 
 def fit_in_chunks(fit: Fit, runner: Runner) -> Outcome:

@@ -1,4 +1,4 @@
-"""Combine sub-models: weights on their logits, learned from held-out rows and judged out of fold."""
+"""Combine sub-models: weights on their logits, learned from held-out rows and validated out of fold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,14 +15,16 @@ _PRICE = 3e-4
 _GREEDY_STEPS = 20
 _GREEDY_ROWS = 40_000
 _RIDGE = 8
+_NEWTON_STEPS = 6
+_PRUNING_STEP = 3
 # On more rows, the choice among three methods flatters the log loss by some 0.0001 at most.
 _NESTED_ROWS = 5000
-_INNER_BLOCKS = 3
+_INNER_SECTIONS = 3
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`logits` has the shape (members, rows)."""
+    """The held-out rows that weights are learned from. `logits` has the shape (members, rows)."""
 
     logits: Floats
     label: Floats
@@ -76,8 +78,9 @@ def stack(evidence: Evidence) -> Weights:
     Each Newton step is a non-negative least-squares problem.
     """
     prior, intercept = average(evidence)
-    weights, logits, kept = prior, evidence.logits, list(range(len(prior)))
-    for step in range(6):
+    weights, kept = prior, list(range(len(prior)))
+    logits = evidence.logits
+    for step in range(_NEWTON_STEPS):
         combined = weights @ logits + intercept
         chance = sigmoid(combined)
         curvature = evidence.weight * np.maximum(chance * (1 - chance), 1e-4)
@@ -86,7 +89,7 @@ def stack(evidence: Evidence) -> Weights:
         hessian = (logits * curvature) @ logits.T - np.outer(sums, sums) / total
         hessian += _RIDGE * np.eye(len(prior))
         pull = logits @ target - sums * target.sum() / total + _RIDGE * prior
-        if step == 3:
+        if step == _PRUNING_STEP:
             kept = _worth_keeping(hessian, pull)
             prior = np.isin(np.arange(len(prior)), kept) / len(kept)
         weights = _best_within(hessian, pull, kept)[0]
@@ -146,45 +149,47 @@ def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
     return slope * weights, slope * intercept + shift
 
 
-def _known_to(block: int, blocks: Integers, forward: bool) -> Mask:
-    return blocks < block if forward else blocks != block
+def _known_to(section: int, sections: Integers, forward: bool) -> Mask:
+    return sections < section if forward else sections != section
 
 
-def _out_of_fold(method: str, evidence: Evidence, blocks: Integers, forward: bool) -> Floats:
-    logits = np.empty(len(blocks))
-    for block in np.unique(blocks):
-        known = evidence.where(_known_to(block, blocks, forward))
+def _out_of_fold(method: str, evidence: Evidence, sections: Integers, forward: bool) -> Floats:
+    logits = np.empty(len(sections))
+    for section in np.unique(sections):
+        known = evidence.where(_known_to(section, sections, forward))
         weights, intercept = _weights(method, known, forward)
-        logits[blocks == block] = weights @ evidence.logits[:, blocks == block] + intercept
+        logits[sections == section] = weights @ evidence.logits[:, sections == section] + intercept
     return logits
 
 
 def _chosen_by_others(
-    held_out: dict[str, Floats], evidence: Evidence, blocks: Integers, forward: bool
+    held_out: dict[str, Floats], evidence: Evidence, sections: Integers, forward: bool
 ) -> Floats:
-    """Each block's logits by the method that wins without it."""
+    """Each section's logits by the method that wins without it."""
     logits = next(iter(held_out.values())).copy()
-    for block in np.unique(blocks):
-        rows = _known_to(block, blocks, forward)
+    for section in np.unique(sections):
+        rows = _known_to(section, sections, forward)
         if not rows.any():
             continue
         known = evidence.where(rows)
-        distinct, inner = np.unique(blocks[rows], return_inverse=True)
-        inner = inner * _INNER_BLOCKS // len(distinct)
+        distinct, inner = np.unique(sections[rows], return_inverse=True)
+        inner = inner * _INNER_SECTIONS // len(distinct)
         losses = {own: known.loss(_out_of_fold(own, known, inner, forward)) for own in held_out}
-        logits[blocks == block] = held_out[min(losses, key=losses.__getitem__)][blocks == block]
+        logits[sections == section] = held_out[min(losses, key=losses.__getitem__)][
+            sections == section
+        ]
     return logits
 
 
-def combine(choice: str, evidence: Evidence, blocks: Integers, *, forward: bool) -> Combination:
-    """With `forward`, a block is judged by weights from earlier blocks only, which sum to 1."""
+def combine(choice: str, evidence: Evidence, sections: Integers, *, forward: bool) -> Combination:
+    """With `forward`, a section is scored by weights from earlier sections only, which sum to 1."""
     methods = ["stack", "greedy selection", "best member"] if choice == "best" else [choice]
     if len(evidence.logits) == 1 and choice == "best":
         methods = ["best member"]
-    held_out = {method: _out_of_fold(method, evidence, blocks, forward) for method in methods}
+    held_out = {method: _out_of_fold(method, evidence, sections, forward) for method in methods}
     losses = {method: evidence.loss(logits) for method, logits in held_out.items()}
     method = min(losses, key=losses.__getitem__)
     logits = held_out[method]
-    if len(methods) > 1 and len(blocks) <= _NESTED_ROWS:
-        logits = _chosen_by_others(held_out, evidence, blocks, forward)
+    if len(methods) > 1 and len(sections) <= _NESTED_ROWS:
+        logits = _chosen_by_others(held_out, evidence, sections, forward)
     return Combination(method, *_weights(method, evidence, forward), logits, losses)

@@ -67,13 +67,14 @@ def _read_sample(
     table: Table, training_rows: int, schema: Schema, blocks: int
 ) -> tuple[Rows, dict[int, str]]:
     numbers = table.sample_numbers(sample_size(len(table.stats)), training_rows, blocks=blocks)
-    parts, names = [], dict[int, str]()
+    each: list[Rows] = []
+    names: dict[int, str] = {}
     for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
         with located(sheet.file):
             label = schema.label.outcomes(sheet.cells(schema.label.column))
-            parts.append(schema.rows(sheet, sheet.row_numbers, schema.frame(sheet), label))
+            each.append(schema.rows(sheet, sheet.row_numbers, schema.frame(sheet), label))
         names |= _names_in_lists(schema, sheet)
-    return join_rows(parts), names
+    return join_rows(each), names
 
 
 def _sample(folder: str, table: Table, training_rows: int, schema: Schema) -> SampledRows:

@@ -17,6 +17,7 @@ from ensemble_pipeline.model.ensemble import Ensemble, FoldModel, Member
 from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.stored import dumps, stored_as
 from ensemble_pipeline.structures.terms import Term, merge_terms
+from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.fit import Outcome, encoder_for
 from ensemble_pipeline.training.fitting import Fits
@@ -31,14 +32,15 @@ from ensemble_pipeline.validation.schemes import Scheme
 class OutOfFold:
     """Each sub-model's logit for every held-out row, with what is needed to judge it.
 
-    `typed` has the id, group and time as they were typed. `segments` has positions on each axis.
+    `section` is the set of rows with which each is held out of the combiner. `typed` has the id,
+    group and time as they were typed. `segments` has positions on each axis.
     """
 
     names: tuple[str, ...]
     logits: Floats
     number: Keys
     fold: Integers
-    block: Integers
+    section: Integers
     label: Floats
     weight: Floats
     group: Keys
@@ -46,21 +48,26 @@ class OutOfFold:
     segments: dict[str, Integers]
 
 
+def _roles_as_typed(labelled: LabelledTable, numbers: Keys) -> dict[str, list[str | None]]:
+    schema = labelled.feature_set.schema
+    typed: dict[str, list[str | None]] = {
+        role: [] for role in (schema.id, schema.group, schema.time) if role
+    }
+    if typed:
+        for sheet in labelled.table.at(numbers.astype(np.int64), typed):
+            for role, cells in typed.items():
+                cells += as_text(sheet.cells(role)).to_pylist()
+    return typed
+
+
 def _gather(folds: Folds, plan: Plan, files: dict[str, tuple[str, ...]]) -> OutOfFold:
-    schema = folds.labelled.feature_set.schema
-    rows = folds.judged()
-    fold = folds.scheme.judged_in(rows)
+    rows = folds.all_held_out()
+    fold = folds.scheme.held_out_in(rows)
     logits = np.empty((len(files), len(rows)))
     for own, member in zip(logits, files.values(), strict=True):
         for number, file in enumerate(member[: folds.scheme.count]):
             outcome: Outcome = load(file)
             own[fold == number] = outcome.scores.plain
-    typed: dict[str, list[str | None]] = {
-        role: [] for role in (schema.id, schema.group, schema.time) if role
-    }
-    for sheet in folds.labelled.table.at(rows.number.astype(np.int64), typed) if typed else ():
-        for role, cells in typed.items():
-            cells += as_text(sheet.cells(role)).to_pylist()
     segments = {
         own.column: own.axis.positions(rows.frame)
         for p in plan.models
@@ -71,11 +78,11 @@ def _gather(folds: Folds, plan: Plan, files: dict[str, tuple[str, ...]]) -> OutO
         logits,
         rows.number,
         fold,
-        folds.scheme.blocks(rows),
+        folds.scheme.sections(rows),
         rows.label,
         rows.weight,
         rows.group,
-        typed,
+        _roles_as_typed(folds.labelled, rows.number),
         segments,
     )
 
@@ -97,7 +104,8 @@ def _bag(
     """Folds whose inputs are encoded alike become one, so a row is encoded and scored once."""
     alike: dict[object, tuple[Encoder, list[Term]]] = {}
     for encoder, outcome in zip(encoders, outcomes, strict=True):
-        _, terms = alike.setdefault(encoder.targets or dumps(encoder), (encoder, []))
+        key = encoder.targets or dumps(encoder)
+        _, terms = alike.setdefault(key, (encoder, []))
         terms += [replace(term, weight=term.weight / len(outcomes)) for term in outcome.terms]
     learner = LEARNERS[planned.model.learner]
     bag = [

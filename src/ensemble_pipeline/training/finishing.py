@@ -1,6 +1,6 @@
 """Finish a fit on its held-out rows: set the strength of pooling and, under AUC, the logits' scale.
 
-As with stopping, each part of those rows is scored by what the other parts chose.
+As with stopping, each quarter of those rows is scored by what the other quarters chose.
 """
 
 from dataclasses import astuple, replace
@@ -30,16 +30,18 @@ def _strength(metric: Metric, plain: Floats, pooled: Floats, rows: Rows) -> floa
 
 
 def _choose(fit: Fit, scores: Scores, held_out: Rows, judge: int) -> Finish:
-    seen = fit.parts[fit.stopping] != judge
+    seen = fit.quarters[fit.stopping] != judge
     rows = held_out.take(fit.stopping[seen])
     plain, pooled = scores.by_judge[judge, seen], scores.pooled[fit.stopping[seen]]
     strength = _strength(fit.metric, plain, pooled, rows)
     if fit.metric == "logloss":
         return Finish(strength)
     # AUC is blind to scale, so it may stop one fold's fit far short of another's. Over time, a
-    # part must not learn the level of its own period from the other parts.
-    logits, timed = plain + strength * pooled, fit.folds.scheme.timed
-    return Finish(strength, *stretch(logits, rows.label, rows.weight, keep_level=timed))
+    # quarter must not learn the level of its own period from the others.
+    logits = plain + strength * pooled
+    return Finish(
+        strength, *stretch(logits, rows.label, rows.weight, keep_level=fit.folds.scheme.timed)
+    )
 
 
 def _judge(fit: Fit, scores: Scores) -> tuple[Finish, Floats]:
@@ -47,7 +49,7 @@ def _judge(fit: Fit, scores: Scores) -> tuple[Finish, Floats]:
     held_out = fit.folds.held_out(fit.fold)
     assert held_out is not None
     finishes = [_choose(fit, scores, held_out, judge) for judge in range(JUDGES)]
-    strength, slope, intercept = np.array([astuple(own) for own in finishes])[fit.parts].T
+    strength, slope, intercept = np.array([astuple(own) for own in finishes])[fit.quarters].T
     return finishes[-1], slope * (scores.plain + strength * scores.pooled) + intercept
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.execution.budget import Clock
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_encoder
 from ensemble_pipeline.features.space import FeatureSet
@@ -64,7 +65,7 @@ class Finish:
 class Outcome:
     """What a fit, or one of its tasks, gives.
 
-    `rows_seen` is the share of the training rows that time allowed.
+    `rows_seen` is the share of the training rows that time allowed. `span` is when it ran.
     """
 
     terms: tuple[Term, ...]
@@ -78,7 +79,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Fit:
-    """`earlier` is, for a refit, the last validated fit, whose stopping points it takes over."""
+    """A sub-model on one fold, to be fitted by a `deadline` on the budget's `clock`.
+
+    `earlier` is, for a refit, the last validated fit, whose stopping points it takes over.
+    """
 
     folds: Folds
     planned: Planned
@@ -86,6 +90,7 @@ class Fit:
     choices: FoldChoices
     metric: Metric
     deadline: float = field(compare=False)
+    clock: Clock = field(compare=False)
     earlier: Outcome | None = None
 
     @property
@@ -102,21 +107,15 @@ class Fit:
 
     @cached_property
     def features(self) -> FoldFeatures:
-        return (
-            self.choices.whole()
-            if "target" in self.planned.model.features.categories
-            else self.choices.features
-        )
+        if "target" in self.planned.model.features.categories:
+            return self.choices.whole()
+        return self.choices.features
 
     def thin_negatives(self, rows: Rows) -> Rows:
         kept = self.planned.model.negatives
-        return (
-            rows
-            if kept == 1
-            else rows.where(
-                (rows.label == 1) | (uniform(rows.number, "negatives", self.seed) < kept)
-            )
-        )
+        if kept == 1:
+            return rows
+        return rows.where((rows.label == 1) | (uniform(rows.number, "negatives", self.seed) < kept))
 
     def training_batch(self, rows: Rows) -> Batch:
         """With fewer negatives the odds rise by a known factor. The offset takes that up."""
@@ -128,31 +127,27 @@ class Fit:
         rows = self.folds.held_out(self.fold)
         if rows is None:
             return None
-        inputs = self.encoder.encode(
-            replace(rows.frame)
-        )  # A copy, so that the cached rows stay lean.
+        # The frame is copied, so that the cached rows stay lean.
+        inputs = self.encoder.encode(replace(rows.frame))
         return _batch(inputs, rows, 0), self.positions(rows)
 
     def positions(self, rows: Rows) -> dict[str, Integers]:
         return {name: axis.positions(rows.frame) for name, axis in self.planned.axes.items()}
 
     @cached_property
-    def _dealt(self) -> tuple[Integers, Integers]:
-        rows = self.folds.held_out(self.fold)
-        assert rows is not None
-        stopping, parts = evenly(len(rows), _STOPPING_ROWS), np.full(len(rows), PARTS)
-        parts[stopping] = self.folds.scheme.parts(rows, PARTS)[stopping]
-        return stopping, parts
-
-    @property
     def stopping(self) -> Integers:
         """The positions of the held-out rows that stop fits: all, unless they are very many."""
-        return self._dealt[0]
+        return np.flatnonzero(self.quarters < PARTS)
 
-    @property
-    def parts(self) -> Integers:
-        """Each held-out row's part, and so the judge who never sees it: the last, if it stops no fit."""
-        return self._dealt[1]
+    @cached_property
+    def quarters(self) -> Integers:
+        """Each held-out row's quarter, and so the judge who never sees it: the last, if it stops no fit."""
+        rows = self.folds.held_out(self.fold)
+        assert rows is not None
+        stopping = evenly(len(rows), _STOPPING_ROWS)
+        quarters = np.full(len(rows), PARTS)
+        quarters[stopping] = self.folds.scheme.deal(rows, PARTS)[stopping]
+        return quarters
 
     @cached_property
     def _validation(self) -> Batch:
@@ -161,10 +156,12 @@ class Fit:
         return batch if len(batch) == len(self.stopping) else batch.take(self.stopping)
 
     def job(self, *, validated: bool = True) -> Job:
-        job = Job(None, self.deadline, self.seed, self.metric, self.encoder.buckets)
+        job = Job(
+            None, self.deadline, self.seed, self.metric, self.encoder.buckets, clock=self.clock
+        )
         if not validated or self.held_out is None:
             return job
-        return replace(job, validation=self._validation, parts=self.parts[self.stopping])
+        return replace(job, validation=self._validation, parts=self.quarters[self.stopping])
 
     def _changes(self, terms: Sequence[Term], validated: Sequence[Fitted]) -> Floats:
         """For each judge, what its stopping points add to the logits of the rows that stop fits."""
@@ -184,13 +181,18 @@ class Fit:
     def score(
         self, terms: Sequence[Term], validated: Sequence[Fitted] = (), merged: Sequence[Term] = ()
     ) -> Scores:
-        """`validated` are the fits that the held-out rows stopped. `merged` is `terms`, made quicker."""
+        """Score the held-out rows.
+
+        `validated` are the fits that those rows stopped. `merged` is `terms`, made quicker.
+        """
         if self.held_out is None:
             return Scores()
         batch, positions = self.held_out
         plain, pooled = (
-            score_terms((t for t in merged or terms if t.pooled == kind), batch.inputs, positions)
-            for kind in (False, True)
+            score_terms(
+                (t for t in merged or terms if t.pooled == is_pooled), batch.inputs, positions
+            )
+            for is_pooled in (False, True)
         )
         by_judge = plain[self.stopping] + self._changes(terms, validated)
         return self.scores_of(plain, pooled, by_judge)
@@ -198,7 +200,7 @@ class Fit:
     def scores_of(self, plain: Floats, pooled: Floats, by_judge: Floats) -> Scores:
         """From the saved model's logits, and those at each judge's stopping points."""
         plain = plain.copy()
-        plain[self.stopping] = by_judge[self.parts[self.stopping], np.arange(len(self.stopping))]
+        plain[self.stopping] = by_judge[self.quarters[self.stopping], np.arange(len(self.stopping))]
         return Scores(plain, pooled, by_judge)
 
 

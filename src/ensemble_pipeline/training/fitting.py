@@ -1,7 +1,6 @@
 """Run the fits of some sub-models, keeping every core busy."""
 
 import importlib
-import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -17,7 +16,7 @@ from ensemble_pipeline.training.chunked import fit_in_chunks
 from ensemble_pipeline.training.finishing import finish
 from ensemble_pipeline.training.fit import Fit, Outcome, Scores
 from ensemble_pipeline.training.fold_features import FoldChoices
-from ensemble_pipeline.training.planning import NO_TIME, Plan, Planned
+from ensemble_pipeline.training.planning import Cut, Plan, Planned
 from ensemble_pipeline.training.schedule import Schedule
 from ensemble_pipeline.training.streamed import fit_in_rounds
 from ensemble_pipeline.validation.folds import Folds
@@ -29,7 +28,7 @@ class Fits:
     """For each sub-model, the file of each fold's outcome, or the reason why it was cut."""
 
     files: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    cut: dict[str, str] = field(default_factory=dict)
+    cut: dict[str, Cut] = field(default_factory=dict)
 
 
 def join_fits(all_fits: Iterable[Fits]) -> Fits:
@@ -44,14 +43,14 @@ def _import(module: str) -> None:
 
 
 def _fit(runner: Runner, folder: str, fit: Fit, _time_limit: float | None) -> str:
-    """A fit that one time limit has cut short is of no use under another."""
-    started = time.time()
+    """Run a fit and save its outcome. The limit keys the cache, since it may cut the fit short."""
+    started = fit.clock()
     if fit.planned.route == "stream":
         outcome = fit_in_rounds(fit, runner, f"{folder}/rounds")
     else:
         outcome = fit_in_chunks(fit, runner)
     outcome = finish(fit, outcome, runner)
-    return save(folder, replace(outcome, span=(started, time.time())))
+    return save(folder, replace(outcome, span=(started, fit.clock())))
 
 
 @dataclass(frozen=True)
@@ -73,8 +72,9 @@ class Fitter:
         self, planned: Planned, fold: int, deadline: float, earlier: Outcome | None = None
     ) -> str:
         choices = self.choices[fold].used_by(planned.model.features)
-        fit = Fit(self.folds, planned, fold, choices, self.metric, deadline, earlier)
-        return self.engine.cached(_fit, fit, self.engine.budget.limit)
+        budget = self.engine.budget
+        fit = Fit(self.folds, planned, fold, choices, self.metric, deadline, budget.clock, earlier)
+        return self.engine.cached(_fit, fit, budget.limit)
 
     def _fit_fold(self, schedule: Schedule, planned: Planned, fold: int) -> list[str]:
         """With a time column, the refit on all rows follows the last fold."""
@@ -90,7 +90,7 @@ class Fitter:
         return [file, self._run(planned, fold + 1, deadline, earlier)]
 
     def _fit_all(self, models: Sequence[Planned], node: str) -> dict[str, tuple[str, ...]]:
-        engine, count = self.engine, self.folds.scheme.count
+        engine = self.engine
         if engine.budget.limit:  # The first sub-model should not pay for its learner's imports.
             modules = {name for own in models for name in LEARNERS[own.model.learner].imports}
             engine.runner.map(_import, sorted(modules) * engine.runner.workers)
@@ -101,7 +101,7 @@ class Fitter:
             running = [
                 (planned.name, pool.submit(self._fit_fold, schedule, planned, fold))
                 for planned in models
-                for fold in range(count)
+                for fold in range(self.folds.scheme.count)
             ]
             files: dict[str, tuple[str, ...]] = {planned.name: () for planned in models}
             for done, (name, fold_files) in enumerate(running, 1):
@@ -112,11 +112,11 @@ class Fitter:
         return files
 
     def fit(self, models: Sequence[Planned], node: str) -> Fits:
-        """`node` is the name under which progress is told."""
+        """Fit those of the sub-models that are not cut, and tell progress under the name `node`."""
         cut = {planned.name: planned.cut for planned in models if planned.cut}
         if not (to_fit := [planned for planned in models if not planned.cut]):
             return Fits({}, cut)
         with self.engine.budget.turn if self.engine.budget.limit else nullcontext():
             files = self._fit_all(to_fit, node)
-        cut |= {name: NO_TIME for name, own in files.items() if not own}
+        cut |= {name: "no_time" for name, own in files.items() if not own}
         return Fits({name: own for name, own in files.items() if own}, cut)

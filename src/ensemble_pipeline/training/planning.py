@@ -1,5 +1,6 @@
 """The plan: which sub-models are fitted, in what order and by what route, and what each may cost."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,40 +8,51 @@ from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.learners.contract import Learner
 from ensemble_pipeline.learners.stopping import FITS_BY_HALVES
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import seconds_per_fit, width_of
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.structures.axes import Axis, count_chunks, feature_to_split
-from ensemble_pipeline.structures.chunks import passes_over_rows
+from ensemble_pipeline.structures.axes import Axis, count_chunks, feature_to_split, passes_over_rows
 from ensemble_pipeline.structures.language import Structure, parse
 from ensemble_pipeline.training.axes import NamedAxis, find_axes
+from ensemble_pipeline.validation.capacity import Capacity, count_shards
 from ensemble_pipeline.validation.folds import Folds
 
-NO_TIME = "cut: no time left"
+Route = Literal["memory", "stream", "shards"]
+Cut = Literal["no_time", "no_columns"]
+
 # A fit that is stopped early is still worth having, down to this share of its time.
 USEFUL_SHARE = 0.4
 # The share of its time that a sub-model may claim while one that is worth more is being fitted.
 LATER_SHARE = 0.6
+# The time kept for saving, and for scoring the test rows.
+_SAVING_SECONDS = 2.5
+_SAVING_SHARE = 0.015
+_SECONDS_PER_ROW = 2e-6
+_SECONDS_PER_CELL = 1e-7
+_SECONDS_PER_ROW_AND_FIT = 3e-6
+_LIMIT_FOR_FULL_MODELS = 120
 
 
 @stored_as("Planned")
 @dataclass(frozen=True)
 class Planned:
-    """`structure` is the one in effect, with any shards that a large table calls for.
+    """A sub-model, and how it will be fitted.
 
+    `structure` is the one in effect, with any shards that the table's size calls for.
     `seconds` estimates all its fits on one core. `cut` gives the reason if it is not to be fitted.
     """
 
     name: str
     model: SubModel
-    route: Literal["memory", "stream", "shards"]
+    route: Route
     structure: str
     named_axes: dict[str, NamedAxis]
     chunks: int
     shard_rows: int
     seconds: float
-    cut: str | None = None
+    cut: Cut | None = None
 
     @property
     def axes(self) -> dict[str, Axis]:
@@ -58,9 +70,9 @@ class Plan:
 
 def _in_shards(structure: Structure, rows: int, shard_rows: int) -> Structure:
     """Put shards that fit in memory around a structure, unless it starts with such shards."""
-    if structure.kind == "shards" and rows / structure.parts(rows) <= shard_rows:
-        return replace(structure, count=structure.parts(rows), rows=None)
-    count = 2 * -(-rows // (2 * shard_rows))
+    if structure.kind == "shards" and rows / structure.count_for(rows) <= shard_rows:
+        return replace(structure, count=structure.count_for(rows), rows=None)
+    count = count_shards(rows, shard_rows)
     return Structure("shards", count, inner=() if structure.kind == "all" else (structure,))
 
 
@@ -81,80 +93,97 @@ def _refuse_idle_settings(name: str, model: SubModel, *, streamed: bool) -> None
             raise UserError(f"models.{name}.settings.{setting} cannot apply: {why}.")
 
 
+def _route(learner: Learner, structure: Structure, capacity: Capacity) -> tuple[Route, Structure]:
+    """How a fit gets its rows, and the structure in effect."""
+    if capacity.fits_whole(learner):
+        return "memory", structure
+    if capacity.is_large and learner.streaming and structure.kind == "all":
+        return "stream", structure
+    sharded = _in_shards(structure, capacity.rows, capacity.shard_rows(learner))
+    return ("shards" if capacity.is_large else "memory"), sharded
+
+
+def _runs_per_fit(model: SubModel, route: Route) -> int:
+    """A learner that stops early but keeps no judges is run again for each half of the held-out rows."""
+    learner = LEARNERS[model.learner]
+    if route == "stream" or learner.keeps_judges:
+        return 1
+    return FITS_BY_HALVES if learner.stops_early(model.learner_settings()) else 1
+
+
+def _split_columns(model: SubModel) -> list[str]:
+    return [own.column for own in parse(model.structure).walk() if own.column is not None]
+
+
 def plan_model(
-    name: str, model: SubModel, recipe: Recipe, folds: Folds, found: dict[int, NamedAxis]
+    name: str,
+    model: SubModel,
+    recipe: Recipe,
+    folds: Folds,
+    found: dict[int, NamedAxis],
+    *,
+    sampled: bool = False,
 ) -> Planned:
-    feature_set, rows, structure = (
-        folds.labelled.feature_set,
-        folds.labelled.training_rows,
-        parse(model.structure),
-    )
-    named = {
-        s.column: found[feature_to_split(feature_set, s.column)]
-        for s in structure.walk()
-        if s.column is not None
-    }
-    axes = {column: own.axis for column, own in named.items()}
-    shard_rows = max(1, recipe.validation.shard_cells // max(len(feature_set.features), 20))
-    route: Literal["memory", "stream", "shards"] = "memory"
-    if folds.scheme.large and structure.kind == "all" and LEARNERS[model.learner].streaming:
-        route = "stream"
-    elif folds.scheme.large:
-        route, structure = "shards", _in_shards(structure, rows, shard_rows)
+    """`sampled` fits see only a sample, and so stay in memory whatever the table's size."""
+    feature_set, rows = folds.labelled.feature_set, folds.labelled.training_rows
+    learner, capacity = LEARNERS[model.learner], Capacity.of(folds.labelled, recipe.validation)
+    route: Route = "memory"
+    structure = parse(model.structure)
+    if not sampled:
+        route, structure = _route(learner, structure, capacity)
     _refuse_idle_settings(name, model, streamed=route == "stream")
+
+    named = {own: found[feature_to_split(feature_set, own)] for own in _split_columns(model)}
+    axes = {column: own.axis for column, own in named.items()}
     if (chunks := count_chunks(structure, axes, rows)) > limits.CHUNKS:
         raise UserError(
             f"sub-model {name}: {structure} makes {chunks:,} chunks, and the limit is {limits.CHUNKS:,}. "
             "Use fewer parts, or size= to join values."
         )
-    seconds = (
-        len(folds.numbers)
-        * passes_over_rows(structure, axes)
-        * seconds_per_fit(model, recipe, feature_set, rows)
-    )
-    learner = LEARNERS[model.learner]
-    if (
-        route != "stream"
-        and not learner.keeps_judges
-        and learner.stops_early(model.learner_settings())
-    ):
-        seconds *= FITS_BY_HALVES
-    cut = None if width_of(model, recipe, feature_set) else "cut: the table has no such columns"
+
+    passes = len(folds.numbers) * passes_over_rows(structure, axes) * _runs_per_fit(model, route)
+    seconds = passes * seconds_per_fit(model, recipe, feature_set, rows)
+    cut: Cut | None = None if width_of(model, recipe, feature_set) else "no_columns"
+    shard_rows = capacity.shard_rows(learner)
     return Planned(name, model, route, str(structure), named, chunks, shard_rows, seconds, cut)
 
 
 def plan_models(engine: Engine, folds: Folds, recipe: Recipe) -> list[Planned]:
     feature_set = folds.labelled.feature_set
-    columns = {s.column for model in recipe.models.values() for s in parse(model.structure).walk()}
-    found = find_axes(
-        engine,
-        folds.labelled,
-        sorted({feature_to_split(feature_set, c) for c in columns if c is not None}),
-    )
+    columns = {column for model in recipe.models.values() for column in _split_columns(model)}
+    features = sorted({feature_to_split(feature_set, column) for column in columns})
+    found = find_axes(engine, folds.labelled, features)
     return [plan_model(name, model, recipe, folds, found) for name, model in recipe.models.items()]
 
 
 def _reserve(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> float:
     """Saving takes a fixed time. Scoring grows with the rows, and with the models of a longer limit."""
-    limit, fits = engine.budget.limit or 0, len(recipe.models) * folds.scheme.count
-    per_row = (
-        2e-6 + 1e-7 * len(folds.labelled.feature_set.features) + 3e-6 * fits * min(1, limit / 120)
-    )
-    return 2.5 + 0.015 * limit + test_rows * per_row / engine.runner.workers
+    limit = engine.budget.limit or 0
+    fits = len(recipe.models) * folds.scheme.count
+    per_row = _SECONDS_PER_ROW + _SECONDS_PER_CELL * len(folds.labelled.feature_set.features)
+    per_row += _SECONDS_PER_ROW_AND_FIT * fits * min(1, limit / _LIMIT_FOR_FULL_MODELS)
+    return _SAVING_SECONDS + _SAVING_SHARE * limit + test_rows * per_row / engine.runner.workers
+
+
+def _cut_to_fit(models: list[Planned], room: float) -> Iterator[Planned]:
+    """Cut the sub-models that `room` seconds on one core leave too little for, but never the first."""
+    first = True
+    for planned in models:
+        if planned.cut or planned.model.spare:
+            yield planned
+        elif not first and planned.seconds * USEFUL_SHARE > room:
+            yield replace(planned, cut="no_time")
+        else:
+            room -= planned.seconds * (1 if first else LATER_SHARE)
+            first = False
+            yield planned
 
 
 def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> Plan:
     reserve = _reserve(engine, folds, recipe, test_rows)
     if (room := (engine.budget.left - reserve) * engine.runner.workers) <= 0:
         raise engine.budget.too_short()
-    models, any_kept = [], False
-    for planned in plan_models(engine, folds, recipe):
-        if not planned.cut and not planned.model.spare:
-            if any_kept and planned.seconds * USEFUL_SHARE > room:
-                planned = replace(planned, cut=NO_TIME)
-            else:
-                room, any_kept = room - planned.seconds * (LATER_SHARE if any_kept else 1), True
-        models.append(planned)
+    models = tuple(_cut_to_fit(plan_models(engine, folds, recipe), room))
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
-    return Plan(tuple(models), reserve)
+    return Plan(models, reserve)

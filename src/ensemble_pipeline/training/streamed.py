@@ -1,6 +1,6 @@
 """Fit a large table in rounds: replicas learn from their own blocks, then merge in a fixed order."""
 
-import time
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,30 +12,36 @@ from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
-from ensemble_pipeline.learners.contract import Stream
+from ensemble_pipeline.learners.contract import Stream, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.training.fit import Fit, Outcome, Scores
 
 _MIXED_BLOCKS = 8
+_WANTED_MIXES = 8
+_MOST_OPENING_SHARE = 1 / 8
+_MOST_SPENT_SHARE = 1 / 2
 _STEP_ROWS = 16_384
-_ROWS_PER_REPLICA = 3_000_000
+_ROWS_PER_REPLICA = 10_000_000
+_ROWS_PER_ROUND = 3_000_000
+_FEWEST_ROUNDS = 2
 _MOST_ROUNDS = 4
 _PATIENCE = 2
 
 Mix = Sequence[Block]
 
 
-def count_replicas(rows: int) -> int:
-    """It follows from the rows alone, so that the result is the same on any number of cores."""
-    return 1 << max(1, (rows // 10_000_000).bit_length() - 1)
+def _count_replicas(rows: int) -> int:
+    """A power of two, from the rows alone, so that the result is the same on any number of cores."""
+    return 2 ** int(math.log2(max(2, rows // _ROWS_PER_REPLICA)))
 
 
 def _mixes(fit: Fit) -> list[Mix]:
     """Each mix is a few blocks from far apart, whose rows are shuffled together."""
     blocks = len(fit.folds.blocks(fit.fold))
-    mixes = fit.folds.interleaved(fit.fold, -(-blocks // min(_MIXED_BLOCKS, max(2, blocks // 8))))
+    per_mix = min(_MIXED_BLOCKS, max(2, blocks // _WANTED_MIXES))
+    mixes = fit.folds.interleaved(fit.fold, math.ceil(blocks / per_mix))
     return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(len(mixes))]
 
 
@@ -51,12 +57,8 @@ def _shuffled(fit: Fit, blocks: Mix, seed: int) -> Iterator[Batch]:
 def _start(fit: Fit, blocks: Mix, folder: str) -> str:
     assert fit.learner.streaming is not None
     opening = join_batches(_shuffled(fit, blocks, 0))
-    return save(
-        folder,
-        fit.learner.streaming.start(
-            opening, fit.job(validated=False), fit.planned.model.learner_settings()
-        ),
-    )
+    settings = fit.planned.model.learner_settings()
+    return save(folder, fit.learner.streaming.start(opening, fit.job(validated=False), settings))
 
 
 def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix]) -> tuple[str, int]:
@@ -64,7 +66,7 @@ def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix])
     state: Stream = load(file)
     for done, blocks in enumerate(mixes):
         for batch in _shuffled(fit, blocks, epoch):
-            if time.time() > fit.deadline:
+            if fit.clock() > fit.deadline:
                 return save(folder, state), done
             state.advance(batch)
     return save(folder, state), len(mixes)
@@ -80,10 +82,19 @@ class _Merged:
     losses: Floats | None = None
 
 
-def _merge(fit: Fit, base: str, replicas: list[str], folder: str, judge: bool) -> _Merged:
+@dataclass(frozen=True)
+class _Pass:
+    """The state after a pass over the rows, and how far time let it get."""
+
+    state: _Merged
+    mixes_seen: int
+    late: bool
+
+
+def _merge(fit: Fit, base: str, replicas: list[str], folder: str, ends_pass: bool) -> _Merged:
     state: Stream = load(base)
     state = state.merged(map(load, replicas)) if replicas else state
-    if not judge:
+    if not ends_pass:
         return _Merged(save(folder, state))
     terms = (Term(state.model()),)
     scores = fit.score(terms)
@@ -91,11 +102,11 @@ def _merge(fit: Fit, base: str, replicas: list[str], folder: str, judge: bool) -
     return _Merged(save(folder, state), save(folder, terms), save(folder, scores), losses)
 
 
-def _best_passes(results: list[_Merged]) -> Integers:
+def _best_passes(passes: list[_Pass]) -> Integers:
     """The pass that each judge finds best before its patience runs out. A refit takes the last."""
-    losses = np.array([result.losses for result in results if result.losses is not None])
+    losses = np.array([own.state.losses for own in passes if own.state.losses is not None])
     if not len(losses):
-        return np.full(JUDGES, len(results) - 1)
+        return np.full(JUDGES, len(passes) - 1)
     best = np.zeros(JUDGES, np.int64)
     for number, own in enumerate(losses):
         better = own < losses[best, np.arange(JUDGES)]
@@ -110,60 +121,72 @@ def _scores_at(fit: Fit, files: list[str]) -> Scores:
     return fit.scores_of(each[-1].plain, each[-1].pooled, by_judge)
 
 
-def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
-    streaming, model = fit.learner.streaming, fit.planned.model
-    assert streaming is not None
-    mixes, rows = _mixes(fit), fit.folds.labelled.training_rows
-    wanted = min(streaming.opening_rows, fit.planned.shard_rows)
-    opening = int(
-        np.clip(
-            round(len(mixes) * wanted / rows),
-            1,
-            max(1, len(mixes) // (2 if streaming.spends else 8)),
-        )
-    )
-    state = _Merged(
-        run_one(runner, partial(_start, fit, [s for mix in mixes[:opening] for s in mix], folder))
-    )
-    has_slots = bool(model.features.buckets) and (
-        bool(fit.folds.labelled.feature_set.categories) or "binned" in model.features.numbers
-    )
-    passes = (
-        fit.earlier.tuned_settings["passes"]
-        if fit.earlier
-        else streaming.passes(model.learner_settings(), has_slots)
-    )
-    replicas, seen, results = count_replicas(rows), opening, list[_Merged]()
-    for epoch in range(passes):
-        own = mixes[opening:] if streaming.spends or not epoch else mixes
-        count = int(np.clip(rows / replicas / _ROWS_PER_REPLICA, 2, _MOST_ROUNDS))
-        rounds = share_out(own, max(1, min(count, len(own) // replicas))) or [[]]
-        for number, round_mixes in enumerate(rounds, 1):
-            advanced = runner.map(
-                partial(_advance, fit, state.file, folder, epoch), share_out(round_mixes, replicas)
-            )
-            seen += sum(done for _, done in advanced)
-            files, late = [file for file, _ in advanced], time.time() > fit.deadline
-            old, state = (
-                state,
-                run_one(
-                    runner,
-                    partial(_merge, fit, state.file, files, folder, late or number == len(rounds)),
-                ),
-            )
-            for file in (old.file, *files):
-                storage.remove(file)
-            if late:
-                break
-        results.append(state)
-        best = _best_passes(results)
-        if late or len(results) - best.max() > _PATIENCE:
+def _count_opening(fit: Fit, streaming: Streaming, mixes: int) -> int:
+    """How many of the mixes the stream starts from."""
+    rows = min(streaming.opening_rows, fit.planned.shard_rows)
+    wanted = round(mixes * rows / fit.folds.labelled.training_rows)
+    most = int(mixes * (_MOST_SPENT_SHARE if streaming.spends else _MOST_OPENING_SHARE))
+    return max(1, min(wanted, most))
+
+
+def _count_passes(fit: Fit, streaming: Streaming) -> int:
+    if fit.earlier:
+        return int(fit.earlier.tuned_settings["passes"])
+    model = fit.planned.model
+    hashes = fit.folds.labelled.feature_set.categories or "binned" in model.features.numbers
+    return streaming.passes(model.learner_settings(), bool(model.features.buckets and hashes))
+
+
+def _run_pass(
+    fit: Fit, runner: Runner, folder: str, file: str, epoch: int, mixes: list[Mix]
+) -> _Pass:
+    """From the state in `file`. In each round the replicas advance, and are then merged."""
+    rows = fit.folds.labelled.training_rows
+    replicas = _count_replicas(rows)
+    wanted = int(np.clip(rows / replicas / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS))
+    rounds = share_out(mixes, max(1, min(wanted, len(mixes) // replicas))) or [[]]
+    seen = 0
+    for number, own in enumerate(rounds, 1):
+        advanced = runner.map(partial(_advance, fit, file, folder, epoch), share_out(own, replicas))
+        files = [replica for replica, _ in advanced]
+        seen += sum(done for _, done in advanced)
+        late = fit.clock() > fit.deadline
+        last = late or number == len(rounds)
+        state = run_one(runner, partial(_merge, fit, file, files, folder, last))
+        for spent in (file, *files):
+            storage.remove(spent)
+        file = state.file
+        if late:
             break
-    chosen = [results[number].scores_file for number in best]
-    agreed = len(set(chosen)) == 1
-    scores = load(chosen[0]) if agreed else run_one(runner, partial(_scores_at, fit, chosen))
-    terms, tuned_settings = load(results[best[-1]].terms_file), {"passes": int(best[-1]) + 1}
+    return _Pass(state, seen, late)
+
+
+def _outcome(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> Outcome:
+    """The terms of the best pass, with the scores of the pass that each judge chose."""
+    best = _best_passes(passes)
+    files = [passes[number].state.scores_file for number in best]
+    agreed = len(set(files)) == 1
+    scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
+    terms = load(passes[best[-1]].state.terms_file)
+    tuned_settings = {"passes": int(best[-1]) + 1}
+    return Outcome(terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen)
+
+
+def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
+    streaming = fit.learner.streaming
+    assert streaming is not None
+    mixes = _mixes(fit)
+    opening = _count_opening(fit, streaming, len(mixes))
+    blocks = [block for mix in mixes[:opening] for block in mix]
+    file = run_one(runner, partial(_start, fit, blocks, folder))
+    passes: list[_Pass] = []
+    for epoch in range(_count_passes(fit, streaming)):
+        unseen = mixes[opening:] if streaming.spends or epoch == 0 else mixes
+        passes.append(_run_pass(fit, runner, folder, file, epoch, unseen))
+        file = passes[-1].state.file
+        if passes[-1].late or len(passes) - _best_passes(passes).max() > _PATIENCE:
+            break
+    seen = opening + sum(own.mixes_seen for own in passes)
+    outcome = _outcome(fit, runner, passes, min(1, seen / len(mixes)))
     storage.remove(folder)
-    return Outcome(
-        terms, scores, tuned_settings, hit_deadline=late, rows_seen=min(1, seen / len(mixes))
-    )
+    return outcome

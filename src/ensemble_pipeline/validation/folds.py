@@ -1,28 +1,26 @@
-"""Choose the validation scheme, and give tasks the rows of a fold."""
+"""Split a table into folds, and give tasks the rows of each."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Mask
-from ensemble_pipeline.errors import UserError, quote
+from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.cache import load, load_shared, save
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.recipes.validation import Validation
-from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
-from ensemble_pipeline.schema.hashing import uniform
+from ensemble_pipeline.schema.frame import Rows, join_rows
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.table.parts import Block
-from ensemble_pipeline.table.shuffling import is_ordered, shuffle
-from ensemble_pipeline.validation.schemes import Scheme, deal_folds, time_cuts
+from ensemble_pipeline.table.shuffling import fair_sample, is_ordered, shuffle
+from ensemble_pipeline.validation.capacity import Capacity
+from ensemble_pipeline.validation.choosing import choose_scheme
+from ensemble_pipeline.validation.overlap import find_overlap, why_barred, without_barred
+from ensemble_pipeline.validation.schemes import NO_FOLD, Scheme
 
-_HELD_OUT_SHARE = 0.1
-_HELD_OUT_CELLS = 10_000_000
-_HELD_OUT_BLOCKS = 16
+_BLOCKS_PER_TASK = 64
 
 
 @stored_as("Split")
@@ -30,8 +28,8 @@ _HELD_OUT_BLOCKS = 16
 class Split:
     """How the rows are split into folds: the scheme, and the files that serve it.
 
-    `held_out_file` holds the rows that judge a large table, or that the user gave; `barred` counts
-    those given that may not judge. `shuffled` is set for a large table that is in some order: a
+    `held_out_file` has the held-out rows of a large table, or those that the user gave; `barred`
+    counts the given rows left out. `shuffled` is set for a large table that is in some order: a
     file of rows from all over the table, in place of each block of the training rows.
     """
 
@@ -71,100 +69,36 @@ class Folds(Split):
         return self.labelled.read(block)
 
     def read(self, blocks: Sequence[Block], fold: int) -> Rows:
-        parts = map(self.block, blocks)
-        return join_rows([rows.where(self.scheme.trains(rows, fold)) for rows in parts])
+        each = map(self.block, blocks)
+        return join_rows([rows.where(self.scheme.trains(rows, fold)) for rows in each])
 
     def training(self, fold: int) -> Rows:
         """A fold's training rows: all of them, or a sample if the table is large."""
         labelled = self.labelled
-        rows = _sample(labelled, self.shuffled) if self.scheme.large else labelled.training()
-        if fold == self.scheme.count and self.scheme.kind == "given" and not self.scheme.large:
+        rows = fair_sample(labelled, self.shuffled) if self.scheme.large else labelled.training()
+        if fold == self.scheme.count and labelled.given_rows and not self.scheme.large:
             rows = join_rows([rows, labelled.read((labelled.training_rows, len(labelled.table)))])
         return rows.where(self.scheme.trains(rows, fold))
 
-    def judged(self) -> Rows:
+    def all_held_out(self) -> Rows:
         """The held-out rows of all folds, in the table's order."""
         if self.held_out_file:
             return load_shared(self.held_out_file)
-        rows = self.labelled.training()
-        return rows.where(self.scheme.judged_in(rows) >= 0)
+        return _held_out(self.scheme, self.labelled.training())
 
     def held_out(self, fold: int) -> Rows | None:
         if fold == self.scheme.count:
             return None
-        rows = self.judged() if self.held_out_file else self.labelled.training()
-        return rows.where(self.scheme.judged_in(rows) == fold)
+        rows = self.all_held_out() if self.held_out_file else self.labelled.training()
+        return rows.where(self.scheme.held_out_in(rows) == fold)
 
 
-def _sample(labelled: LabelledTable, shuffled: Sequence[str], *, timed: bool = False) -> Rows:
-    """A fair sample of a large table. A time column may be in order even where the features are not."""
-    if not shuffled:
-        return labelled.sample(from_every_block=timed)
-    most = labelled.sample_rows
-    chosen = evenly(len(shuffled), math.ceil(len(shuffled) * most / labelled.training_rows))
-    return join_rows([load(shuffled[number]) for number in chosen]).thinned(most)
-
-
-def _one_split(
-    scheme: Scheme, labelled: LabelledTable, most: int, shuffled: Sequence[str]
-) -> Scheme:
-    rows, table = labelled.training_rows, labelled.table
-    share = min(_HELD_OUT_SHARE, most / rows)
-    if not (scheme.timed or scheme.grouped):
-        stride = min(max(1, len(table.blocks(0, rows)) // _HELD_OUT_BLOCKS), int(0.5 / share))
-        stride = 1 if shuffled else stride
-        return replace(scheme, share=share * stride, stride=stride, block_rows=table.block_rows)
-    sample = _sample(labelled, shuffled, timed=scheme.timed)
-    if scheme.timed:
-        cuts = time_cuts(sample, 1, min(3 * share, 0.2) if scheme.grouped else share)
-        scheme = replace(scheme, kind="forward", cuts=cuts[:1])
-    else:
-        draws = uniform(sample.group, "held out", scheme.seed)
-        scheme = replace(
-            scheme, kind="grouped", share=float(np.quantile(draws, share, method="lower"))
-        )
-    expected = rows * (scheme.judged_in(sample) >= 0).mean()
-    return replace(scheme, judged=min(1, 1.2 * most / max(expected, 1)))
-
-
-def _is_large(labelled: LabelledTable, settings: Validation) -> bool:
-    rows = labelled.training_rows
-    return (
-        rows > settings.large_rows
-        or rows * len(labelled.feature_set.features) > settings.large_cells
-    )
-
-
-def _choose(
-    labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
-) -> Scheme:
-    schema, rows, width = (
-        labelled.feature_set.schema,
-        labelled.training_rows,
-        len(labelled.feature_set.features),
-    )
-    large = _is_large(labelled, settings)
-    most = min(settings.held_out_rows, max(5000, _HELD_OUT_CELLS // width))
-    grouped = bool(schema.group or (labelled.copies and not schema.time))
-    scheme = Scheme("random", 1, seed, grouped=grouped, large=large, timed=bool(schema.time))
-    if given := len(labelled.table) - rows:
-        return replace(scheme, kind="given", first_given=rows, judged=min(1, most / given))
-    if large:
-        return _one_split(scheme, labelled, most, shuffled)
-    if scheme.timed:
-        cuts = time_cuts(labelled.training(), settings.folds)
-        return replace(scheme, kind="forward", count=len(cuts), cuts=cuts)
-    assigned, count = deal_folds(labelled.training(), rows, settings.folds, seed)
-    return replace(
-        scheme, kind="grouped" if scheme.grouped else "stratified", count=count, assigned=assigned
-    )
+def _held_out(scheme: Scheme, rows: Rows) -> Rows:
+    return rows.where(scheme.held_out_in(rows) != NO_FOLD)
 
 
 def _extract(folds: Folds, folder: str, blocks: Sequence[Block]) -> str:
-    parts = map(folds.block, blocks)
-    return save(
-        folder, join_rows([rows.where(folds.scheme.judged_in(rows) >= 0) for rows in parts])
-    )
+    return save(folder, join_rows([_held_out(folds.scheme, folds.block(own)) for own in blocks]))
 
 
 def _join(folder: str, files: list[str]) -> str:
@@ -172,87 +106,59 @@ def _join(folder: str, files: list[str]) -> str:
     return save(folder, rows.take(np.argsort(rows.number)))
 
 
-def _overlap(folds: Folds, blocks: Sequence[Block]) -> Mask:
-    """The given rows that share a group with these training rows, or are no later than one of them."""
-    given = folds.judged()
-    barred = np.zeros(len(given), bool)
-    for rows in map(folds.block, blocks):
-        if folds.scheme.grouped:
-            barred |= np.isin(given.group, rows.group)
-        if folds.scheme.timed:
-            barred |= given.time <= rows.time.max(initial=-np.inf)
-    return barred
-
-
-def why_barred(folds: Folds) -> str:
-    """What keeps some of the given rows from judging."""
-    schema, reasons = folds.labelled.feature_set.schema, []
-    if folds.scheme.grouped:
-        shared = f"share their {quote(schema.group)} with" if schema.group else "are copies of"
-        reasons.append(f"{shared} training rows")
-    if schema.time:
-        reasons.append(f"are no later in {quote(schema.time)} than the newest training row")
-    return " or ".join(reasons)
-
-
-def _without(folds: Folds, barred: Mask, folder: str) -> str:
-    rows = folds.judged().where(~barred)
-    if len(np.unique(rows.label)) < 2:
-        raise UserError(
-            f"--validation: {barred.sum():,} of {len(barred):,} rows {why_barred(folds)}, which leaves "
-            "too few to judge on. Pass other rows, or leave --validation out."
-        )
-    return save(folder, rows)
-
-
-def _bar_overlap(runner: Runner, folds: Folds, folder: str) -> Folds:
-    """Given rows judge only if the split could have held them out itself."""
+def _with_held_out_file(runner: Runner, folder: str, folds: Folds) -> Folds:
+    scheme, labelled = folds.scheme, folds.labelled
+    blocks = scheme.held_out_blocks(labelled.table)
+    tasks = share_out(blocks, max(runner.workers, len(blocks) // _BLOCKS_PER_TASK))
+    files = runner.map(partial(_extract, folds, folder), tasks)
+    file = run_one(runner, partial(_join, folder, files))
+    if not (labelled.given_rows and (scheme.grouped or scheme.timed)):
+        return replace(folds, held_out_file=file)
     tasks = share_out(folds.blocks(0), runner.workers)
-    barred = np.any(runner.map(partial(_overlap, folds), tasks), axis=0)
-    if not barred.any():
-        return folds
-    file = run_one(runner, partial(_without, folds, barred, folder))
+    barred = np.any(runner.map(partial(find_overlap, scheme, file, folds.block), tasks), axis=0)
+    if barred.any():
+        why = why_barred(scheme, labelled.feature_set.schema)
+        file = run_one(runner, partial(without_barred, file, barred, why, folder))
     return replace(folds, held_out_file=file, barred=int(barred.sum()))
 
 
+def _has_one_class(rows: Rows) -> bool:
+    return len(np.unique(rows.label)) < 2
+
+
 def _check(folds: Folds) -> None:
-    for fold in range(folds.scheme.count):
-        held_out = folds.held_out(fold)
-        labels = folds.training(fold).label if folds.scheme.kind != "random" else np.arange(2)
-        if held_out is None or not len(held_out) or len(np.unique(labels)) < 2:
+    scheme = folds.scheme
+    for fold in range(scheme.count):
+        if not folds.held_out(fold) or (
+            scheme.may_lose_a_class and _has_one_class(folds.training(fold))
+        ):
             raise UserError(
-                f"with {folds.scheme}, one side has no rows or only one class. "
+                f"with {scheme}, one side has no rows or only one class. "
                 "Add rows or groups, lower validation.folds in the recipe, or pass --validation."
             )
-    if len(np.unique(folds.judged().label)) < 2:
+    if _has_one_class(folds.all_held_out()):
         raise UserError(
-            f"with {folds.scheme}, the held-out rows are all of one class. Pass --validation rows with both."
+            f"with {scheme}, the held-out rows are all of one class. Pass --validation rows with both."
         )
 
 
-def _choose_and_check(
-    labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
-) -> Scheme:
-    scheme = _choose(labelled, settings, seed, shuffled)
-    if not scheme.large and scheme.kind != "given":
-        _check(Split(scheme).of(labelled))
-    return scheme
+def _split_in_memory(labelled: LabelledTable, settings: Validation, seed: int) -> Split:
+    chosen = Split(choose_scheme(labelled, settings, seed, ()))
+    _check(chosen.of(labelled))
+    return chosen
 
 
 def split(
     runner: Runner, folder: str, labelled: LabelledTable, settings: Validation, seed: int
 ) -> Split:
+    """Choose the scheme, write the files that serve it, and check that every fold can be used."""
+    large = Capacity.of(labelled, settings).is_large
+    if not large and not labelled.given_rows:
+        return run_one(runner, partial(_split_in_memory, labelled, settings, seed))
     shuffled: tuple[str, ...] = ()
-    if _is_large(labelled, settings) and is_ordered(runner, labelled):
+    if large and is_ordered(runner, labelled):
         shuffled = shuffle(runner, labelled, seed, folder)
-    scheme = run_one(runner, partial(_choose_and_check, labelled, settings, seed, shuffled))
-    folds, given = Split(scheme, shuffled=shuffled).of(labelled), scheme.kind == "given"
-    if scheme.large or given:
-        blocks = labelled.table.blocks(scheme.first_given)[:: scheme.stride]
-        tasks = share_out(blocks, max(runner.workers, len(blocks) // 64))
-        files = runner.map(partial(_extract, folds, folder), tasks)
-        folds = replace(folds, held_out_file=run_one(runner, partial(_join, folder, files)))
-        if given and (scheme.grouped or scheme.timed):
-            folds = _bar_overlap(runner, folds, folder)
-        run_one(runner, partial(_check, folds))
+    scheme = run_one(runner, partial(choose_scheme, labelled, settings, seed, shuffled))
+    folds = _with_held_out_file(runner, folder, Split(scheme, shuffled=shuffled).of(labelled))
+    run_one(runner, partial(_check, folds))
     return Split(scheme, folds.held_out_file, shuffled, folds.barred)

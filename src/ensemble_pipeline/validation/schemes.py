@@ -1,138 +1,179 @@
-"""Which rows each fold trains on and is judged on. Only row numbers, roles and the seed decide."""
+"""The validation schemes. Only row numbers, roles and the seed decide which rows are held out."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar
 
 import numpy as np
 
 from ensemble_pipeline.arrays import Integers, Mask
-from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.table.parts import Block, Table
 
-_FIRST_PAST = 0.4
+NO_FOLD = -1
+# With time and groups, one in so many groups may be held out, and the others are learned from.
+GROUP_SETS = 3
 _STOPPING_SHARE = 0.2
+_SECTION_ENDS = (0.2, 0.4, 0.6, 0.8)
 
 
-@stored_as("Scheme")
-@dataclass(frozen=True, eq=False)
-class Scheme:
-    """One of four rules marks the held-out rows: `assigned`, `first_given`, `cuts` or `share`.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scheme(ABC):
+    """A rule for the rows that each of `count` folds learns from, and those that it holds out.
 
-    `share` applies within every `stride`-th block of rows, so that few blocks need be read.
-    `judged` is the share of held-out rows that are scored, if they are too many.
-    The fold numbered `count` holds nothing out: it is the refit on all rows.
+    The fold numbered `count` holds nothing out: it is the refit on all rows. `scored_share` of the
+    held-out rows are scored, which is less than all if they are too many.
     """
 
-    kind: Literal["stratified", "grouped", "forward", "given", "random"]
-    count: int
+    may_lose_a_class: ClassVar[bool] = True
+
     seed: int
-    grouped: bool
-    large: bool = False
-    assigned: Integers | None = None
-    first_given: int = 0
-    cuts: tuple[float, ...] = ()
-    share: float = 0
-    stride: int = 1
-    block_rows: int = 1
-    judged: float = 1
+    count: int = 1
+    grouped: bool = False
     timed: bool = False
+    large: bool = False
+    scored_share: float = 1
 
-    def _set_aside(self, rows: Rows, fold: int | Integers) -> Mask:
-        """With time and groups, a third of the groups may be judged and the others learned from."""
-        return (uniform(rows.group, "aside", self.seed) * 3).astype(int) == fold % 3
-
+    @abstractmethod
     def _fold_of(self, rows: Rows) -> Integers:
-        if self.assigned is not None:
-            return self.assigned[rows.number]
-        if self.kind == "given":
-            return np.where(rows.number >= self.first_given, 0, -1)
-        if self.kind == "forward":
-            fold = np.searchsorted(self.cuts, rows.time, "right") - 1
-            return np.where(self._set_aside(rows, fold), fold, -1) if self.grouped else fold
-        chosen = uniform(rows.group, "held out", self.seed) <= self.share
-        return np.where(chosen & (rows.number // self.block_rows % self.stride == 0), 0, -1)
+        """The fold that holds each row out, or `NO_FOLD`."""
 
-    def judged_in(self, rows: Rows) -> Integers:
-        """The fold that each row judges, or -1."""
-        fold = self._fold_of(rows)
-        if self.judged < 1:
-            return np.where(uniform(rows.number, "judged", self.seed) < self.judged, fold, -1)
-        return fold
+    def _trains(self, rows: Rows, fold: int) -> Mask:
+        return self._fold_of(rows) != fold
+
+    def _named(self, name: str) -> str:
+        return f"{self.count} {name} folds" if self.count > 1 else f"one {name} split"
 
     def trains(self, rows: Rows, fold: int) -> Mask:
-        if fold == self.count:
-            return np.ones(len(rows), bool)
-        if self.kind != "forward":
-            return self._fold_of(rows) != fold
-        past = rows.time < self.cuts[fold]
-        return past & ~self._set_aside(rows, fold) if self.grouped else past
+        return np.ones(len(rows), bool) if fold == self.count else self._trains(rows, fold)
 
-    def inner(self, rows: Rows) -> tuple[Mask, Mask]:
-        """Part training rows into those to fit on and those to stop on, by the same principles."""
+    def held_out_in(self, rows: Rows) -> Integers:
+        """The fold that holds each row out and scores it, or `NO_FOLD`."""
+        fold = self._fold_of(rows)
+        if self.scored_share == 1:
+            return fold
+        scored = uniform(rows.number, "judged", self.seed) < self.scored_share
+        return np.where(scored, fold, NO_FOLD)
+
+    def held_out_blocks(self, table: Table) -> list[Block]:
+        """The blocks in which held-out rows can lie."""
+        return table.blocks()
+
+    def stopping_split(self, rows: Rows) -> tuple[Mask, Mask]:
+        """Split training rows into those to fit on and those to stop on, by the same principles."""
         if not self.timed:
             stops = uniform(rows.group, "stopping", self.seed) < _STOPPING_SHARE
             return ~stops, stops
         past = rows.time < np.quantile(rows.time, 1 - _STOPPING_SHARE, method="higher")
         return past, ~past & ~np.isin(rows.group, rows.group[past])
 
-    def parts(self, rows: Rows, count: int) -> Integers:
-        """Deal a fold's held-out rows into parts: whole groups, or else stretches of time."""
+    def deal(self, rows: Rows, count: int) -> Integers:
+        """Deal a fold's held-out rows into so many sets: whole groups, or else stretches of time."""
         by_time = self.timed and not self.grouped
         units = rows.time if by_time else uniform(rows.group, "parts", self.seed)
         distinct, unit = np.unique(units, return_inverse=True)
         if len(distinct) == 1:
-            distinct, unit = np.unique(
-                uniform(rows.number, "parts", self.seed), return_inverse=True
-            )
+            units = uniform(rows.number, "parts", self.seed)
+            distinct, unit = np.unique(units, return_inverse=True)
         return unit * count // len(distinct) if by_time else unit % count
 
-    def blocks(self, rows: Rows) -> Integers:
-        """Number the held-out rows by the blocks over which the combiner is itself validated."""
+    def sections(self, rows: Rows) -> Integers:
+        """Number the held-out rows by the sections over which the combiner is itself validated."""
         if self.count > 1:
-            return self.judged_in(rows)
+            return self.held_out_in(rows)
         if self.timed:
-            return np.searchsorted(np.quantile(rows.time, [0.2, 0.4, 0.6, 0.8]), rows.time, "right")
-        return (uniform(rows.group, "blocks", self.seed) * 5).astype(np.int64)
+            return np.searchsorted(np.quantile(rows.time, _SECTION_ENDS), rows.time, "right")
+        count = len(_SECTION_ENDS) + 1
+        return (uniform(rows.group, "blocks", self.seed) * count).astype(np.int64)
+
+
+@stored_as("DealtFolds")
+@dataclass(frozen=True, eq=False)
+class DealtFolds(Scheme):
+    """Stratified folds of rows or of whole groups. `assigned` has the fold of each row number."""
+
+    assigned: Integers
+
+    def _fold_of(self, rows: Rows) -> Integers:
+        return self.assigned[rows.number]
 
     def __str__(self) -> str:
-        if self.kind == "given":
-            return "the given validation rows"
-        name = {"forward": "forward-in-time"}.get(self.kind, self.kind)
-        return f"{self.count} {name} folds" if self.count > 1 else f"one {name} split"
+        return self._named("grouped" if self.grouped else "stratified")
 
 
-def deal_folds(rows: Rows, table_rows: int, folds: int, seed: int) -> tuple[Integers, int]:
-    """Deal whole groups back and forth, sorted by outcome and size, so that both come out even."""
-    groups, member, sizes = np.unique(rows.group, return_inverse=True, return_counts=True)
-    positives = np.bincount(member, rows.label)
-    fewest = min((positives > 0).sum(), (positives < sizes).sum())
-    if fewest < 2:
-        raise UserError(
-            "validation needs each class in at least two rows, and with --group in two groups. "
-            "Add rows, or pass --validation."
-        )
-    folds = int(min(folds, fewest))
-    outcome = np.sign(positives) + (positives == sizes)
-    order = np.lexsort((uniform(groups, "folds", seed), -sizes, outcome))
-    lap, place = np.divmod(np.arange(len(groups)), folds)
-    fold = np.empty(len(groups), np.int8)
-    fold[order] = np.where(lap % 2 & (sizes[order] > 1), folds - 1 - place, place)
-    assigned = np.full(table_rows, -1, np.int8)
-    assigned[rows.number] = fold[member]
-    return assigned, folds
+@stored_as("ForwardFolds")
+@dataclass(frozen=True, eq=False)
+class ForwardFolds(Scheme):
+    """Each fold learns from the rows before its cut in time, and holds out those up to the next."""
+
+    cuts: tuple[float, ...]
+
+    def _set_aside(self, rows: Rows, fold: int | Integers) -> Mask:
+        group_set = (uniform(rows.group, "aside", self.seed) * GROUP_SETS).astype(int)
+        return group_set == fold % GROUP_SETS
+
+    def _fold_of(self, rows: Rows) -> Integers:
+        fold = np.searchsorted(self.cuts, rows.time, "right") - 1
+        return np.where(self._set_aside(rows, fold), fold, NO_FOLD) if self.grouped else fold
+
+    def _trains(self, rows: Rows, fold: int) -> Mask:
+        past = rows.time < self.cuts[fold]
+        return past & ~self._set_aside(rows, fold) if self.grouped else past
+
+    def __str__(self) -> str:
+        return self._named("forward-in-time")
 
 
-def time_cuts(rows: Rows, folds: int, newest_share: float = 1 - _FIRST_PAST) -> tuple[float, ...]:
-    """Rows of one moment stay together, and the first fold has both classes to learn from."""
-    levels = 1 - newest_share * (1 - np.arange(folds) / folds)
-    cuts = np.unique(np.quantile(rows.time, levels, method="higher"))
-    both_seen = max(rows.time[rows.label == outcome].min(initial=np.inf) for outcome in (0, 1))
-    if not (cuts > both_seen).any():
-        cuts = np.unique(rows.time[rows.time > both_seen])[:1]
-    if not len(cuts):
-        raise UserError(
-            "--time: no rows are later than the first of both classes. Use a finer time."
-        )
-    return tuple(cuts[cuts > both_seen].tolist())
+@stored_as("GivenRows")
+@dataclass(frozen=True, eq=False)
+class GivenRows(Scheme):
+    """Holds out the validation rows that the user gave, which are numbered from `first`."""
+
+    first: int
+
+    def _fold_of(self, rows: Rows) -> Integers:
+        return np.where(rows.number >= self.first, 0, NO_FOLD)
+
+    def held_out_blocks(self, table: Table) -> list[Block]:
+        return table.blocks(self.first)
+
+    def __str__(self) -> str:
+        return "the given validation rows"
+
+
+@stored_as("GroupedSplit")
+@dataclass(frozen=True, eq=False)
+class GroupedSplit(Scheme):
+    """Holds out a `share` of a large table's groups."""
+
+    share: float
+
+    def _fold_of(self, rows: Rows) -> Integers:
+        return np.where(uniform(rows.group, "held out", self.seed) <= self.share, 0, NO_FOLD)
+
+    def __str__(self) -> str:
+        return self._named("grouped")
+
+
+@stored_as("RandomSplit")
+@dataclass(frozen=True, eq=False)
+class RandomSplit(Scheme):
+    """Holds out a `share` of every `stride`-th block of a large table, so that few need be read."""
+
+    may_lose_a_class = False
+
+    share: float
+    stride: int = 1
+    block_rows: int = 1
+
+    def _fold_of(self, rows: Rows) -> Integers:
+        drawn = uniform(rows.group, "held out", self.seed) <= self.share
+        return np.where(drawn & (rows.number // self.block_rows % self.stride == 0), 0, NO_FOLD)
+
+    def held_out_blocks(self, table: Table) -> list[Block]:
+        return table.blocks()[:: self.stride]
+
+    def __str__(self) -> str:
+        return self._named("random")

@@ -32,7 +32,7 @@ def average_or_stack(
 ) -> Combination:
     """Weigh the sub-models by averaging, stacking or greedy selection, and calibrate the result."""
     evidence = Evidence(held_out.logits, held_out.label, held_out.weight, metric)
-    return combine(recipe.combine, evidence, held_out.block, forward=split.scheme.timed)
+    return combine(recipe.combine, evidence, held_out.section, forward=split.scheme.timed)
 
 
 def assemble(
