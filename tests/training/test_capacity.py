@@ -31,7 +31,7 @@ def test_a_large_table_is_cut_by_the_learners_size(train, fields, shards, most):
     structure, rows = train(people(4000), {"large_rows": 1000, "shard_cells": 40_000}, **fields)
     assert structure == f"shards({shards})"
     assert len(rows) == shards
-    assert max(rows) <= most * 1.1
+    assert max(rows) <= most
 
 
 @pytest.mark.parametrize(

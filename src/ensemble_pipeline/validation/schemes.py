@@ -1,4 +1,7 @@
-"""The validation schemes. Only row numbers, roles and the seed decide which rows are held out."""
+"""The validation schemes. Only row numbers, roles and the seed decide which rows are held out.
+
+The words given to `uniform` seed its draws, so changing one changes the results.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
