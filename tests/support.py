@@ -135,7 +135,7 @@ class Lab:
 
     def _run(self, pipeline, given, workers=1, clock=time.time, **in_memory):
         engine = self.engine(workers, Budget(given.get("time_limit"), clock=clock))
-        out = {"label": "y", "out": str(self.folder / "lab")}
+        out = {"label": "y", "out": str(self.folder / f"lab-{time.time_ns()}")}
         catalog = make_catalog(out | given, {"engine": engine, **in_memory})
         with quiet, RunHooks().ending_on_error():
             SequentialRunner().run(pipeline, catalog)

@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from ensemble_pipeline import UserError, load
+from ensemble_pipeline.catalog import tables
 from ensemble_pipeline.errors import quote, redact
 from ensemble_pipeline.execution import storage
-from ensemble_pipeline.project import run
 from ensemble_pipeline.reading.sources import find_source
 from tests.support import free_port, runs_in, train_for_real
 
@@ -176,7 +176,7 @@ def test_an_unforeseen_error_shows_and_logs_no_secret(workplace, monkeypatch):
     def fail(paths, _):
         raise LookupError("no luck") from ValueError(paths[0])
 
-    monkeypatch.setattr(run, "find_source", fail)
+    monkeypatch.setattr(tables, "find_source", fail)
     with pytest.raises(Exception, match="no luck") as failure:
         train_for_real(f"s3://key:{SECRETS[0]}@lake/rows.csv", "out")
     logged = runs_in(workplace.folder)[1]

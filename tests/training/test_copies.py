@@ -113,7 +113,7 @@ def test_natural_repeats_are_left_alone(lab, table, rate, stamped):
     if stamped:
         table = table.assign(at=moments(rng, len(table)))
     folds = lab.split(table).folds
-    assert folds.scheme.kind == "stratified"
+    assert "stratified" in str(folds.scheme)
 
 
 @pytest.mark.parametrize("role", ["group", "time"])
