@@ -16,7 +16,7 @@ from ensemble_pipeline.execution.fingerprints import digest, fingerprint
 
 
 @dataclass(frozen=True)
-class Record:
+class Provenance:
     """How a dataset came about: by which node and code, from which inputs, and to what place.
 
     `inputs` and `stamp` are fingerprints. A dataset that cannot give one of its contents is stamped
@@ -43,9 +43,9 @@ class Ledger:
         self._lock = threading.RLock()
 
     @cached_property
-    def records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, Provenance]:
         written = json.loads(storage.read_bytes(self._file)) if storage.exists(self._file) else {}
-        return {name: Record(**record) for name, record in written.items()}
+        return {name: Provenance(**record) for name, record in written.items()}
 
     def _place(self, name: str) -> str:
         described = self._catalog[name]._describe()
@@ -76,7 +76,7 @@ class Ledger:
             inputs = {own: self._stamp(own) or "" for own in node.inputs if own != "engine"}
             stamp = self._contents(name) or fingerprint(inputs)
             code = self._engine.cache.code
-            self.records[name] = Record(node.name, code, inputs, self._place(name), stamp)
+            self.records[name] = Provenance(node.name, code, inputs, self._place(name), stamp)
             self._remade.add(name)
             self._causes.clear()
             written = {own: asdict(record) for own, record in self.records.items()}
