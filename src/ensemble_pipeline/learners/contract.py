@@ -37,10 +37,11 @@ class Job:
     metric: Metric = "logloss"
     buckets: int = 0
     parts: Integers | None = None
+    clock: Callable[[], float] = time.time
 
     @property
     def out_of_time(self) -> bool:
-        return time.time() > self.deadline
+        return self.clock() > self.deadline
 
     def loss_of(self, logits: Floats) -> float:
         rows = self.validation
@@ -103,6 +104,8 @@ class Learner:
     seconds: a rough time on one core for these settings, rows and features; it shares out a limit.
     streaming: without it, a large table is fitted in shards.
     imports: slow modules, which workers import before a fit's time starts to run.
+    bytes_per_cell: the memory that a fit takes for each input of each row.
+    most_rows: the most rows that one fit can take, whatever the memory.
     """
 
     name: str
@@ -118,6 +121,8 @@ class Learner:
     streaming: Streaming | None = None
     imports: tuple[str, ...] = ()
     keeps_judges: bool = False
+    bytes_per_cell: float = 4
+    most_rows: int | None = None
 
 
 def fit_intercept(batch: Batch) -> float:

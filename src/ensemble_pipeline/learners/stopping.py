@@ -5,7 +5,6 @@ of all other parts, and last all the rows. The model stops where the last judge 
 scored by the fit as it stood where the judge without that part would have stopped it.
 """
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -84,7 +83,7 @@ def fit_by_halves(learner: Learner, batch: Batch, job: Job, settings: Settings) 
     rows, parts = job.validation, job.parts
     assert rows is not None
     assert parts is not None
-    started, fits, logits = time.time(), [], []
+    started, fits, logits = job.clock(), [], []
     for half in (0, 1):
         others = np.flatnonzero(parts % 2 != half)
         deadline = started + (job.deadline - started) * (half + 1) / FITS_BY_HALVES
