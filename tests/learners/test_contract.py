@@ -99,7 +99,7 @@ def test_a_deadline_that_has_passed_gives_a_rougher_model(learner):
 
 def test_the_settled_settings_repeat_the_fit_without_validation(learner):
     first = fit(learner, batch())
-    again = fit(learner, batch(), learner.settings(**first.tuned_settings), validation=None)
+    again = fit(learner, batch(), learner.settings(**first.settled), validation=None)
     assert np.abs(first.model.predict(NEW.inputs) - again.model.predict(NEW.inputs)).mean() < 0.1
 
 

@@ -53,13 +53,13 @@ class Job:
 class Fitted:
     """A model, and where its fit stopped.
 
-    `tuned_settings` holds the settings with which a fit without validation stops where this one did.
+    `settled` holds the settings with which a fit without validation stops where this one did.
     `part_logits` has, for each part, the logits of all validation rows where the other parts would
     have stopped it.
     """
 
     model: Model
-    tuned_settings: Mapping[str, Any] = field(default_factory=dict)
+    settled: Mapping[str, Any] = field(default_factory=dict)
     part_logits: Floats | None = None
 
 

@@ -71,7 +71,7 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
             part_logits.append(fitted.part_logits)
     return Fitted(
         merge_forests(forests, [1 / len(forests)] * len(forests)),
-        {"leaf_penalty": fitted.tuned_settings.get("penalty", settings.leaf_penalty)},
+        {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)},
         np.mean(part_logits, axis=0) if part_logits else None,
     )
 

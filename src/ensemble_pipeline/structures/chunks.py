@@ -82,7 +82,7 @@ class ChunkFitter:
         now = time.time()
         deadline = now + (job.deadline - now) * _TRIAL_SHARE
         trial = replace(job, validation=batch.take(stops), deadline=deadline)
-        return self.learner.fit([batch.take(fits)], trial, self.settings).tuned_settings
+        return self.learner.fit([batch.take(fits)], trial, self.settings).settled
 
     def _fit_validated(self, batch: Batch, job: Job) -> Model:
         if self.learner.keeps_judges:
@@ -90,7 +90,7 @@ class ChunkFitter:
         else:
             fitted = fit_by_halves(self.learner, batch, job, self.settings)
         self.validated.append(fitted)
-        self.tuned_settings = self.tuned_settings or dict(fitted.tuned_settings)
+        self.tuned_settings = self.tuned_settings or dict(fitted.settled)
         return fitted.model
 
     def fit(self, chunk: Chunk) -> Model:

@@ -156,7 +156,7 @@ def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
         for outcome in outcomes
         for t in outcome.terms
     ]
-    return _joined(fit, outcomes, terms, dict(root.tuned_settings) if root else {})
+    return _joined(fit, outcomes, terms, dict(root.settled) if root else {})
 
 
 def _joined(
