@@ -1,4 +1,4 @@
-"""Figures of merit, from a summary of scored rows that can be merged."""
+"""The outcome, which is one of two classes: its link, its loss, and the figures that judge it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,16 +6,53 @@ from typing import Literal
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.stored import stored_as
 
 Metric = Literal["logloss", "auc"]
 _EXACT_SCORES = 500_000
 _GRID = 2048
+_LARGEST_LOGIT = 35
+_INTERCEPT_STEPS = 12
+_INTERCEPT_PENALTY = 0.1
+# The same link and loss, by the name that XGBoost has for them.
+XGBOOST_OBJECTIVE = "binary:logistic"
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(logits, -_LARGEST_LOGIT, _LARGEST_LOGIT)))
+
+
+def logit(chance: float) -> float:
+    return float(np.log(chance / (1 - chance)))
 
 
 def row_losses(logits: Floats, label: Floats) -> Floats:
     return np.maximum(logits, 0) - label * logits + np.log1p(np.exp(-np.abs(logits)))
+
+
+def gradients(chance: Floats, label: Floats, weight: Floats) -> Floats:
+    """The first derivative of each row's weighted loss by its logit."""
+    return weight * (chance - label)
+
+
+def curvatures(chance: Floats, weight: Floats) -> Floats:
+    """The second derivative of each row's weighted loss by its logit."""
+    return weight * chance * (1 - chance)
+
+
+def best_intercept(offset: Floats, label: Floats, weight: Floats) -> float:
+    """The constant that best corrects the offset, pulled a little toward 0, by Newton's method."""
+    intercept = 0.0
+    for _ in range(_INTERCEPT_STEPS):
+        chance = sigmoid(offset.astype(np.float64) + intercept)
+        gradient = weight @ (chance - label) + _INTERCEPT_PENALTY * intercept
+        curvature = weight @ (chance * (1 - chance)) + _INTERCEPT_PENALTY
+        step = np.clip(gradient / curvature, -2, 2)
+        intercept -= float(step)
+        if abs(step) < 1e-3:
+            break
+    return intercept
 
 
 @stored_as("Tally")

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, sigmoid
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.encoding import standardise
 from ensemble_pipeline.features.fields import Field, make_fields
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import PARTS, inner_parts, make_counter
+from ensemble_pipeline.metrics import curvatures, gradients, logit, sigmoid
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
 
@@ -59,16 +60,16 @@ def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
     gram = (matrix.T @ matrix).astype(np.float64)
     # Steps with the curvature's upper bound of 1/4 always descend (Böhning and Lindsay's method).
     inverse = np.linalg.inv(gram / 4 + 10 * np.eye(len(features)))
-    logits, coefficients = np.full(len(rows), np.log(rate / (1 - rate))), np.zeros(len(features))
+    logits, coefficients = np.full(len(rows), logit(rate)), np.zeros(len(features))
     for _ in range(25):
-        residuals = (weight * (rows.label - sigmoid(logits))).astype(np.float32)
+        residuals = -gradients(sigmoid(logits), rows.label, weight).astype(np.float32)
         step = inverse @ (residuals @ matrix - 10 * coefficients)
         coefficients += step
         logits += matrix @ step.astype(np.float32) + 4 * residuals.mean()
     chance = sigmoid(logits)
     return Probe(
-        rows, features, matrix, gram, correlations, weight * (rows.label - chance),
-        weight * chance * (1 - chance), inner_parts(rows.group, seed),
+        rows, features, matrix, gram, correlations, -gradients(chance, rows.label, weight),
+        curvatures(chance, weight), inner_parts(rows.group, seed),
     )  # fmt: skip
 
 
@@ -163,7 +164,7 @@ def segment_scores(feature_set: FeatureSet, probe: Probe) -> dict[int, float]:
     strongest = np.argsort(-np.abs(probe.correlations[probe.features]), kind="stable")[:48]
     spread, axes = np.linalg.eigh(probe.gram[np.ix_(strongest, strongest)] / len(probe.rows))
     whitened = probe.matrix[:, strongest] @ (axes / np.sqrt(spread + 0.1)).astype(np.float32)
-    gradients = (whitened * probe.residuals[:, None]).T.copy()
+    pulls = (whitened * probe.residuals[:, None]).T.copy()
     scores = {}
     for j, keys in zip(
         candidates,
@@ -171,6 +172,6 @@ def segment_scores(feature_set: FeatureSet, probe: Probe) -> dict[int, float]:
         strict=True,
     ):
         value = _positions(keys)
-        each = [_agreement(value, probe.parts, row, probe.curvature) for row in gradients]
+        each = [_agreement(value, probe.parts, row, probe.curvature) for row in pulls]
         scores[j] = float(np.sum(each) / np.sqrt(len(each)))
     return scores

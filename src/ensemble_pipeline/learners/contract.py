@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
-import numpy as np
-
-from ensemble_pipeline.arrays import Floats, Integers, sigmoid
+from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.inputs import Batch, Inputs
-from ensemble_pipeline.metrics import Metric, loss
+from ensemble_pipeline.metrics import Metric, best_intercept, loss
 from ensemble_pipeline.stored import Settings
 
 PARTS = 4
@@ -126,13 +124,4 @@ class Learner:
 
 
 def fit_intercept(batch: Batch) -> float:
-    """The constant that best corrects the offset, pulled a little toward 0."""
-    intercept = 0.0
-    for _ in range(12):
-        chance = sigmoid(batch.offset.astype(np.float64) + intercept)
-        gradient = batch.weight @ (chance - batch.label) + 0.1 * intercept
-        step = np.clip(gradient / (batch.weight @ (chance * (1 - chance)) + 0.1), -2, 2)
-        intercept -= float(step)
-        if abs(step) < 1e-3:
-            break
-    return intercept
+    return best_intercept(batch.offset, batch.label, batch.weight)

@@ -12,12 +12,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from ensemble_pipeline.arrays import Floats, Integers, compiled, sigmoid
+from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
 from ensemble_pipeline.learners.layers import CURVE_WIDTH, Network, Tape
 from ensemble_pipeline.learners.online import DAMPING, merge_tables
 from ensemble_pipeline.learners.stopping import Judges
+from ensemble_pipeline.metrics import gradients, sigmoid
 from ensemble_pipeline.stored import Settings, stored_as
 
 _F = np.float32
@@ -118,7 +119,7 @@ class NetworkFit:
         network, settings = self.network, self.settings
         rng = np.random.default_rng([self.seed, self.step])
         gradient = np.zeros_like(network.flat)
-        gradients = network.unpack(gradient)
+        by_weight = network.unpack(gradient)
         # Dropout masks are windows on one long draw, since drawing anew costs as much as a layer.
         draws = rng.random(4 * settings.batch_rows * max(settings.hidden), _F)
         kept = (draws >= settings.dropout) / _F(1 - settings.dropout)
@@ -131,9 +132,9 @@ class NetworkFit:
                 for at, size in zip(windows, settings.hidden, strict=True)
             ])  # fmt: skip
             logits = network.forward(rows.inputs, own_places, tape) + rows.offset
-            errors = rows.weight * (sigmoid(logits) - rows.label)
+            errors = gradients(sigmoid(logits), rows.label, rows.weight)
             by_slot = network.backward(
-                tape, own_places, errors, rows.inputs.numbers.shape[1], gradients
+                tape, own_places, errors, rows.inputs.numbers.shape[1], by_weight
             )
             self.step += 1
             rate = settings.rate * min(1, self.step / 20)

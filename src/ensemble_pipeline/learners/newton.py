@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import Job, fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
-from ensemble_pipeline.metrics import row_losses
+from ensemble_pipeline.metrics import curvatures, gradients, row_losses, sigmoid
 
 _MOST_STEPS = 30
 _LARGEST_GRAM = 1000
@@ -99,8 +99,10 @@ class Solver:
         value = objective(self.logits, self.weights)
         for _ in range(_MOST_STEPS):
             chance = sigmoid(self.logits)
-            gradient = self._backward(batch.weight * (chance - batch.label)) + ridge * self.weights
-            curvature = (batch.weight * chance * (1 - chance)).astype(np.float32)
+            gradient = (
+                self._backward(gradients(chance, batch.label, batch.weight)) + ridge * self.weights
+            )
+            curvature = curvatures(chance, batch.weight).astype(np.float32)
             direction = self._direction(ridge, gradient, curvature)
             change, before = self._forward(direction), value
             for length in 0.5 ** np.arange(12):

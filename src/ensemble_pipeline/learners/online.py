@@ -21,7 +21,10 @@ def _descend(
     table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
     rate: np.float32,
 ) -> float:  # fmt: skip
-    """One step for each row. Returns the loss that each row had before its own step."""
+    """One step for each row. Returns the loss that each row had before its own step.
+
+    The link and loss of `metrics.py` are written out here, so that they compile into the loop.
+    """
     dense = table[len(table) - numbers.shape[1] - 1 :]
     total = 0.0
     for row in range(len(label)):

@@ -9,6 +9,7 @@ from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, fit_intercept
 from ensemble_pipeline.learners.forest import Forest, from_xgboost, merge_forests
 from ensemble_pipeline.learners.stopping import Judges
+from ensemble_pipeline.metrics import XGBOOST_OBJECTIVE
 from ensemble_pipeline.stored import Settings
 
 _ROUNDS_WITHOUT_VALIDATION = 300
@@ -41,7 +42,7 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
         max_bin=settings.bins, nthread=1,
     )  # fmt: skip
     parameters = {
-        "objective": "binary:logistic",
+        "objective": XGBOOST_OBJECTIVE,
         "max_depth": settings.depth,
         "eta": settings.rate,
         "subsample": settings.row_share,

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ensemble_pipeline.arrays import Floats, sigmoid
+from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.model.given import frame_of
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
