@@ -7,24 +7,36 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
 
+NO_TOKEN = -1
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Dense float32 `numbers` and hashed int32 `slots`, both with a row for each row."""
+    """What a model sees of some rows, as arrays with a row for each.
+
+    numbers: float32.
+    slots: int32 hashed positions, with a column for each category.
+    tokens: int32 hashed positions in the same range, padded with `NO_TOKEN`. None if there are none.
+    """
 
     numbers: Floats
     slots: Integers
+    tokens: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def slots_and_tokens(self) -> Integers:
+        return self.slots if self.tokens is None else np.hstack([self.slots, self.tokens])
+
     def take(self, positions: Integers) -> "Inputs":
-        return Inputs(self.numbers.take(positions, axis=0), self.slots.take(positions, axis=0))
+        numbers, slots = self.numbers.take(positions, axis=0), self.slots.take(positions, axis=0)
+        return Inputs(numbers, slots, None if self.tokens is None else self.tokens[positions])
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """A learner fits what must be added to `offset` to give the logit. All three are float32."""
+    """Rows to learn from, in float32. A learner fits what `offset` lacks of their logits."""
 
     inputs: Inputs
     label: Floats
@@ -47,9 +59,15 @@ def join_batches(batches: Iterable[Batch]) -> Batch:
     parts = list(batches)
     if len(parts) == 1:
         return parts[0]
-    numbers = np.concatenate([part.inputs.numbers for part in parts])
-    slots = np.concatenate([part.inputs.slots for part in parts])
-    rest = (
-        np.concatenate([getattr(p, name) for p in parts]) for name in ("label", "weight", "offset")
+    tokens = [part.inputs.tokens for part in parts if part.inputs.tokens is not None]
+    inputs = Inputs(
+        np.concatenate([part.inputs.numbers for part in parts]),
+        np.concatenate([part.inputs.slots for part in parts]),
+        np.concatenate(tokens) if tokens else None,
     )
-    return Batch(Inputs(numbers, slots), *rest)
+    return Batch(
+        inputs,
+        np.concatenate([part.label for part in parts]),
+        np.concatenate([part.weight for part in parts]),
+        np.concatenate([part.offset for part in parts]),
+    )

@@ -29,10 +29,13 @@ _GLANCED_ROWS = 2000
 
 
 def _feature_keys(frame: Frame, feature: int) -> Keys:
-    numbers = len(frame.numbers)
-    keys: Keys = (
-        number_keys(frame.numbers[feature]) if feature < numbers else frame.keys[feature - numbers]
-    )
+    keys: Keys
+    if feature in frame.tokens:
+        keys = frame.tokens[feature].sum(axis=1)
+    elif feature < len(frame.numbers):
+        keys = number_keys(frame.numbers[feature])
+    else:
+        keys = frame.keys[feature - len(frame.numbers)]
     return keys
 
 
@@ -126,11 +129,11 @@ def chance_of_each_row(feature_set: FeatureSet, frame: Frame, ignored: Collectio
     by_source: dict[object, Floats] = {}
     for j, feature in enumerate(feature_set.features):
         counts_a_list = any(column in feature_set.schema.lists for column in feature.columns)
-        if j in ignored or (feature_set.origins[j] and not counts_a_list):
+        reads_text = any(column in feature_set.schema.texts for column in feature.columns)
+        if j in ignored or (feature_set.origins[j] and not counts_a_list and not reads_text):
             continue
-        _, value, sizes = np.unique(
-            feature_set.values(frame, j), return_inverse=True, return_counts=True
-        )
+        values = _feature_keys(frame, j) if j in frame.tokens else feature_set.values(frame, j)
+        _, value, sizes = np.unique(values, return_inverse=True, return_counts=True)
         # The features of one column, such as the parts of a date, count once.
         source = j if counts_a_list else feature.columns
         by_source[source] = np.minimum(by_source.get(source, 1), sizes[value] / len(frame))
@@ -155,6 +158,7 @@ def natural_repeats(
         for j, own in enumerate(feature_set.profiles)
         if not feature_set.origins[j] and j not in ignored
     )
-    coarse = not feature_set.schema.lists and all(own.distinct <= _FEW_VALUES for own in stored)
+    has_more = feature_set.schema.lists or feature_set.schema.texts
+    coarse = not has_more and all(own.distinct <= _FEW_VALUES for own in stored)
     common = (sizes >= _MANY_REPEATS) & (mixed | coarse)
     return Vocabulary(keys[common | (expected[first] >= _OFTEN_BY_CHANCE)])

@@ -1,13 +1,16 @@
 """All the features of a table: its columns and what the transforms derive from them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from ensemble_pipeline.arrays import Floats, Keys
+from ensemble_pipeline.errors import located
 from ensemble_pipeline.features.counts import COUNTS
 from ensemble_pipeline.features.differences import DIFFERENCES
 from ensemble_pipeline.features.profile import (
@@ -20,38 +23,81 @@ from ensemble_pipeline.features.transform import Sample, Step
 from ensemble_pipeline.registry import Registry
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame
+from ensemble_pipeline.schema.hashing import text_keys
 from ensemble_pipeline.schema.names import LIST_MARK
 from ensemble_pipeline.stored import stored_as
 
 TRANSFORMS = Registry("transform", COUNTS, DIFFERENCES)
+# A row's later tokens are dropped.
+MOST_TOKENS = 256
 
 
-def _derive(frame: Frame, steps: Mapping[str, Step]) -> Frame:
-    derived = [step.apply(frame) for step in steps.values()]
-    return Frame(np.vstack([frame.numbers, *derived]) if derived else frame.numbers, frame.keys)
+def _token_keys(values: Any, width: int | None) -> tuple[Floats, Keys]:
+    """Each row's count of tokens, and the keys of its first `width`: by default all that fit."""
+    lists = pa.array(values, pa.list_(pa.string()))
+    counts = lists.value_lengths().fill_null(0).to_numpy()
+    width = width or int(np.clip(counts.max(initial=0), 1, MOST_TOKENS))
+    rows = np.repeat(np.arange(len(counts)), counts)
+    places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+    kept = places < width
+    keys = np.zeros((len(counts), width), np.uint64)
+    keys[rows[kept], places[kept]] = text_keys(lists.flatten())[kept]
+    return counts, keys
+
+
+def _derive(frame: Frame, steps: Mapping[str, Step], token_widths: Mapping[int, int]) -> Frame:
+    numbers, keys, tokens = [frame.numbers], [frame.keys], {}
+    for step in steps.values():
+        values = step.apply(frame)
+        if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+            numbers.append(values)  # As one block, which is quicker for a single row.
+            continue
+        for feature, own in zip(step.features, values, strict=True):
+            if feature.kind == "category":
+                keys.append(text_keys(pa.array(own, pa.string()))[None])
+                continue
+            if feature.kind == "tokens":
+                number = sum(map(len, numbers))
+                own, tokens[number] = _token_keys(own, token_widths.get(number))
+            numbers.append(np.asarray(own, np.float64)[None])
+    return Frame(_stacked(numbers), _stacked(keys), tokens=tokens)
+
+
+def _stacked(blocks: list[Any]) -> Any:
+    return np.vstack(blocks) if len(blocks) > 1 else blocks[0]
 
 
 @stored_as("Space")
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
-    """Features are numbered: first the numbers, stored and then derived, and then the categories."""
+    """The features of a table, with a profile of each.
+
+    They are numbered: the stored numbers, the derived ones, the stored categories, the derived ones.
+    A feature of tokens is among the numbers, as their count. `token_widths` has, under its number,
+    how many of a row's tokens are kept.
+    """
 
     schema: Schema
     steps: dict[str, Step]
     numbers: tuple[NumberProfile, ...]
     categories: tuple[CategoryProfile, ...]
     sampled_rows: int
+    token_widths: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def _with_origins(self) -> list[tuple[Feature, str]]:
+        pairs = [(feature, "") for feature in (*self.schema.numbers, *self.schema.categories)]
+        pairs += [(own, name) for name, step in self.steps.items() for own in step.features]
+        return sorted(pairs, key=lambda pair: pair[0].kind == "category")
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        derived = (feature for step in self.steps.values() for feature in step.features)
-        return (*self.schema.numbers, *derived, *self.schema.categories)
+        return tuple(feature for feature, _ in self._with_origins)
 
     @cached_property
     def origins(self) -> tuple[str, ...]:
         """The transform that made each feature; empty for a column."""
-        derived = (name for name, step in self.steps.items() for _ in step.features)
-        return (*[""] * len(self.schema.numbers), *derived, *[""] * len(self.categories))
+        return tuple(origin for _, origin in self._with_origins)
 
     @cached_property
     def profiles(self) -> tuple[NumberProfile | CategoryProfile, ...]:
@@ -80,7 +126,27 @@ class FeatureSet:
 
     def derive(self, frame: Frame) -> Frame:
         """From the schema's frame to one of all the features."""
-        return _derive(frame, self.steps)
+        return _derive(frame, self.steps, self.token_widths)
+
+    def derived_categories(self, frame: Frame) -> Iterator[pa.Array]:
+        """The text of each derived category, from the schema's frame."""
+        for step in self.steps.values():
+            for feature, values in zip(step.features, step.apply(frame), strict=True):
+                if feature.kind == "category":
+                    yield pa.array(values, pa.string())
+
+
+def with_wanted_texts(schema: Schema, transforms: Mapping[str, Mapping[str, Any] | None]) -> Schema:
+    """The schema that also reads the text that a recipe's transforms ask for."""
+    widened = schema
+    for name, settings in transforms.items():
+        transform = TRANSFORMS[name]
+        if transform.texts and settings is not None:
+            with located(f"transforms.{name}"):
+                widened = widened.with_texts(
+                    transform.texts(schema, transform.settings(**settings))
+                )
+    return widened
 
 
 def fit_step(sample: Sample, transform: str, settings: Mapping[str, Any]) -> Step:
@@ -89,8 +155,12 @@ def fit_step(sample: Sample, transform: str, settings: Mapping[str, Any]) -> Ste
 
 def fit_feature_set(sample: Sample, fitted: Mapping[str, Step]) -> FeatureSet:
     steps = {name: step for name, step in fitted.items() if step.features}
-    frame = _derive(sample.frame, steps)
-    numbers = tuple(map(profile_numbers, frame.numbers))
+    frame = _derive(sample.frame, steps, {})
     return FeatureSet(
-        sample.schema, steps, numbers, tuple(map(profile_categories, frame.keys)), len(frame)
+        sample.schema,
+        steps,
+        numbers=tuple(map(profile_numbers, frame.numbers)),
+        categories=tuple(map(profile_categories, frame.keys)),
+        sampled_rows=len(frame),
+        token_widths={feature: keys.shape[1] for feature, keys in frame.tokens.items()},
     )

@@ -1,6 +1,6 @@
-"""The contract of a transform, which derives number features from a row without seeing labels."""
+"""The contract of a transform, which derives features from a row without seeing labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,8 +16,12 @@ class Step(Protocol):
     @property
     def features(self) -> tuple[Feature, ...]: ...
 
-    def apply(self, frame: Frame) -> Floats:
-        """An array of the shape (features, rows), in which no row depends on another."""
+    def apply(self, frame: Frame) -> Floats | Sequence[Any]:
+        """For each feature, its value in each row. No row may depend on another.
+
+        By the feature's `kind`, a value is a number, a text or a list of texts. Numbers alone may
+        come as one array of the shape (features, rows).
+        """
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,9 @@ class Sample:
 
 @dataclass(frozen=True)
 class Transform:
+    """A way to derive features. `texts` names the columns whose text it needs in `frame.texts`."""
+
     name: str
     fit: Callable[[Sample, Any], Step]
     settings: type[Settings] = Settings
+    texts: Callable[[Schema, Any], Iterable[str]] | None = None

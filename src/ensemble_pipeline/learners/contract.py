@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.metrics import Metric, best_intercept, loss
 from ensemble_pipeline.stored import Settings
 
+# Validation rows are dealt into so many parts: see `stopping.py`.
 PARTS = 4
 
 
@@ -25,8 +27,13 @@ class Model(Protocol):
 class Job:
     """The terms of one fit.
 
-    `validation` may stop the fit, and is absent in a refit. Slots lie below `buckets`. `parts` deals
-    the validation rows into `PARTS`, if they will also judge the fit: see `stopping.py`.
+    validation: rows that may stop the fit. A refit has none.
+    buckets: slots and tokens lie below it.
+    parts: each validation row's part, if those rows will also judge the fit.
+    start: a model of this learner, on the same inputs, from which the fit goes on.
+    monotone: for each of the numbers, 1 if the logit must not fall as it rises, -1 if it must not
+        rise, and otherwise 0. Empty if nothing is constrained.
+    clock: the time, by which `deadline` is meant.
     """
 
     validation: Batch | None = None
@@ -35,6 +42,8 @@ class Job:
     metric: Metric = "logloss"
     buckets: int = 0
     parts: Integers | None = None
+    start: Model | None = None
+    monotone: tuple[int, ...] = ()
     clock: Callable[[], float] = time.time
 
     @property
@@ -91,20 +100,7 @@ class Streaming:
 
 @dataclass(frozen=True)
 class Learner:
-    """Only `name` and `fit` are required.
-
-    encoding: defaults for a sub-model's `features`.
-    scaled: numbers arrive standardised and without gaps; otherwise raw, with NaN for empty.
-    sparse: hashed features arrive as slots; otherwise folded into the numbers.
-    stops_early: whether these settings make use of validation rows.
-    keeps_judges: a fit that uses them gives `part_logits`; otherwise it is repeated for each half.
-    merge: one model whose logit is the weighted sum of several.
-    seconds: a rough time on one core for these settings, rows and features; it shares out a limit.
-    streaming: without it, a large table is fitted in shards.
-    imports: slow modules, which workers import before a fit's time starts to run.
-    bytes_per_cell: the memory that a fit takes for each input of each row.
-    most_rows: the most rows that one fit can take, whatever the memory.
-    """
+    """A way to fit a model, with what it can take. docs/extending.md explains each field."""
 
     name: str
     fit: Callable[[Iterable[Batch], Job, Any], Fitted]
@@ -121,6 +117,22 @@ class Learner:
     keeps_judges: bool = False
     bytes_per_cell: float = 4
     most_rows: int | None = None
+    takes_tokens: bool = False
+    takes_offset: bool = True
+    takes_start: bool = False
+    takes_monotone: bool = False
+    requires: tuple[str, ...] = ()
+    slot_settings: tuple[str, ...] = ()
+    when_large: Callable[[int], Mapping[str, Any]] | None = None
+    paces: Sequence[Mapping[str, Any]] = ()
+
+    def checked(self, job: Job) -> Job:
+        """The job, unless it holds something that this learner would ignore."""
+        if job.start is not None and not self.takes_start:
+            raise UserError(f"the learner {quote(self.name)} cannot go on from a model.")
+        if any(job.monotone) and not self.takes_monotone:
+            raise UserError(f"the learner {quote(self.name)} cannot keep a column monotone.")
+        return job
 
 
 def fit_intercept(batch: Batch) -> float:

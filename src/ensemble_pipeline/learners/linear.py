@@ -30,7 +30,10 @@ def _logits(
 @stored_as("Linear")
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """`sparse` has a weight for each slot that training met; other slots count for nothing."""
+    """A linear model. `sparse` has a weight for each of the `slots` that training met.
+
+    Other slots count for nothing, and neither does the padding of tokens.
+    """
 
     intercept: float
     dense: Floats
@@ -38,7 +41,7 @@ class Linear:
     sparse: Floats
 
     def predict(self, inputs: Inputs) -> Floats:
-        positions = self.slots.find(inputs.slots.astype(np.uint64))
+        positions = self.slots.find(inputs.slots_and_tokens().astype(np.uint64))
         return _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
 
 

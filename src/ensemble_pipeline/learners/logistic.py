@@ -13,13 +13,16 @@ from ensemble_pipeline.learners.stopping import Judges
 from ensemble_pipeline.stored import Settings
 
 _PENALTIES = (10000, 3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1)
-_FIRST = _PENALTIES.index(100)
+_FEW_ROWS = 10_000
 _PENALTY_WITHOUT_VALIDATION = 10
 _SEARCH_TOLERANCE = 3e-4
 
 
 class LogisticSettings(Settings):
-    """`penalty` is scikit-learn's 1/C. `rate` and `passes` apply when the rows are streamed."""
+    """The settings of `logistic`.
+
+    `penalty` is scikit-learn's 1/C. `rate` and `passes` apply when the rows are streamed.
+    """
 
     penalty: float | None = Field(None, gt=0)
     rate: float | None = Field(None, gt=0)
@@ -35,7 +38,7 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
     if settings.penalty or job.validation is None:
         return Fitted(solver.solve(settings.penalty or _PENALTY_WITHOUT_VALIDATION, job))
     judges, inputs, models = Judges(job), job.validation.inputs, {}
-    first = _FIRST + (len(batch) < 10_000)
+    first = _PENALTIES.index(30 if len(batch) < _FEW_ROWS else 100)
     models[first] = solver.solve(_PENALTIES[first], job, _SEARCH_TOLERANCE)
     judges.see(first, models[first].predict(inputs))
     for steps in (range(first + 1, len(_PENALTIES)), range(first - 1, -1, -1)):
@@ -56,6 +59,9 @@ LOGISTIC = Learner(
     settings=LogisticSettings,
     encoding={"categories": ("hashed",)},
     sparse=True,
+    takes_tokens=True,
+    # A streamed fit learns a weight for each value, and needs no target encoding.
+    when_large=lambda _: {"features": {"categories": ["hashed"]}},
     most_buckets=2**22,
     stops_early=lambda settings: settings.penalty is None,
     keeps_judges=True,

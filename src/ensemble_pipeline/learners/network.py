@@ -4,10 +4,11 @@ The model is a running average of the weights. That does the work of a falling l
 no need to know beforehand when validation or the deadline will end the fit.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -26,11 +27,19 @@ _EPOCHS_WITHOUT_VALIDATION = 10
 _MOST_EPOCHS = 200
 _MOST_CURVES = 40
 _STEPS_BETWEEN_CHECKS = (20, 200)
+_WARM_UP_STEPS = 20
+_STEPS_IN_AN_EPOCH = 20
+_SMALLEST_BATCH = 32
+_KNOT_ROWS = 20_000
+_TOO_FEW_FOR_A_CURVE = 4
+_STREAMED_PASSES = 30
+_LARGE_DECAY = 0.02
+_MANY_VALUES = 100
 
 
 @stored_as("NetworkSettings")
 class NetworkSettings(Settings):
-    """Without `epochs`, validation decides when to stop. `knots: 0` turns the curves off."""
+    """The settings of `network`. Without `epochs`, validation decides when to stop."""
 
     hidden: tuple[PositiveInt, ...] = Field((128, 128), min_length=1)
     activation: Literal["relu", "smooth"] = "smooth"
@@ -73,10 +82,10 @@ def _adagrad(table: Floats, slots: Integers, gradient: Floats, rate: float) -> N
 
 def _knots(numbers: Floats, count: int) -> tuple[Integers, Floats]:
     """Knots at quantiles of the distinct values and of the rows alike, for the richest columns."""
-    sample = np.sort(numbers[:: max(1, len(numbers) // 20_000)], axis=0)
+    sample = np.sort(numbers[:: max(1, len(numbers) // _KNOT_ROWS)], axis=0)
     distinct = (np.diff(sample, axis=0) > 0).sum(axis=0) + 1
     richest = np.argsort(-distinct, kind="stable")[: _MOST_CURVES if count > 1 else 0]
-    curved = np.sort(richest[distinct[richest] > 4])
+    curved = np.sort(richest[distinct[richest] > _TOO_FEW_FOR_A_CURVE])
     knots = np.empty((len(curved), max(count, 2)), _F)
     for own, j in zip(knots, curved, strict=True):
         values, counts = np.unique(sample[:, j], return_counts=True)
@@ -107,7 +116,7 @@ def _initial(batch: Batch, job: Job, settings: NetworkSettings) -> Network:
 @stored_as("NetworkFit")
 @dataclass(eq=False)
 class NetworkFit:
-    """`moments` holds Adam's two moments and the running average of the weights."""
+    """A network in training. `moments` holds Adam's two, and the running average of the weights."""
 
     network: Network
     moments: Floats
@@ -137,7 +146,7 @@ class NetworkFit:
                 tape, own_places, errors, rows.inputs.numbers.shape[1], by_weight
             )
             self.step += 1
-            rate = settings.rate * min(1, self.step / 20)
+            rate = settings.rate * min(1, self.step / _WARM_UP_STEPS)
             _adam(network.flat, gradient, self.moments, self.step, rate, settings.decay)
             _adagrad(network.table, rows.inputs.slots, by_slot, settings.embedding_rate)
             yield
@@ -178,11 +187,11 @@ def start_network(opening: Batch, job: Job, settings: NetworkSettings) -> Networ
 
 def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -> Fitted:
     batch = join_batches(batches)
-    settings = settings.model_copy(
-        update={"batch_rows": min(settings.batch_rows, max(32, len(batch) // 20))}
-    )
+    largest_batch = max(_SMALLEST_BATCH, len(batch) // _STEPS_IN_AN_EPOCH)
+    settings = settings.model_copy(update={"batch_rows": min(settings.batch_rows, largest_batch)})
     fit, rng = _begin(batch, job, settings), np.random.default_rng(job.seed)
-    places, per_epoch = fit.network.places(batch.inputs), -(-len(batch) // settings.batch_rows)
+    places = fit.network.places(batch.inputs)
+    per_epoch = math.ceil(len(batch) / settings.batch_rows)
     checks = None if settings.epochs else job.validation
     epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else _MOST_EPOCHS)
     between = int(np.clip(per_epoch // 2, *_STEPS_BETWEEN_CHECKS))
@@ -213,13 +222,26 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
 
 
 def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:
-    sizes = (
-        width + CURVE_WIDTH * min(width // 2, _MOST_CURVES) * bool(settings.knots),
-        *settings.hidden,
-    )
+    curves = min(width // 2, _MOST_CURVES) if settings.knots else 0
+    sizes = (width + CURVE_WIDTH * curves, *settings.hidden)
     products = sum(a * b for a, b in pairwise(sizes))
     epochs = settings.epochs or float(np.clip(12 * (30_000 / rows) ** 0.5, 1, 30))
     return 0.1 + epochs * rows * (3e-6 + 1.2e-10 * products)
+
+
+def _passes(settings: NetworkSettings, has_slots: bool) -> int:
+    if settings.epochs:
+        return math.ceil(settings.epochs)
+    # Embeddings memorise their rows in a second pass.
+    return 1 if has_slots else _STREAMED_PASSES
+
+
+def _when_large(most_values: int) -> dict[str, Any]:
+    # Decay acts at every step, so what suits a small table would smother a large one.
+    changes: dict[str, Any] = {"settings": {"decay": _LARGE_DECAY}}
+    if most_values > _MANY_VALUES:  # A vector for each value takes the place of target encoding.
+        changes["features"] = {"categories": ["hashed"], "codes": False, "pairs": []}
+    return changes
 
 
 NETWORK = Learner(
@@ -231,11 +253,7 @@ NETWORK = Learner(
     stops_early=lambda settings: settings.epochs is None,
     keeps_judges=True,
     seconds=network_seconds,
-    streaming=Streaming(
-        start_network,
-        # Embeddings memorise their rows in a second pass.
-        passes=lambda settings, has_slots: int(
-            np.ceil(settings.epochs or (1 if has_slots else 30))
-        ),
-    ),
+    streaming=Streaming(start_network, _passes),
+    slot_settings=("embedding", "embedding_rate"),
+    when_large=_when_large,
 )

@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-from ensemble_pipeline.arrays import Floats
-from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.inputs import NO_TOKEN, Batch, Inputs
 from ensemble_pipeline.learners.contract import Job, fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.metrics import curvatures, gradients, row_losses, sigmoid
 
 _MOST_STEPS = 30
+_MOST_INNER_STEPS = 20
+_MOST_HALVINGS = 12
 _LARGEST_GRAM = 1000
 
 
@@ -21,7 +23,7 @@ def _conjugate_gradients(
     solution, residual = np.zeros_like(target), target.copy()
     direction = precondition(residual)
     size = first = residual @ direction
-    for _ in range(20):
+    for _ in range(_MOST_INNER_STEPS):
         if size <= 0.01 * first:
             break
         curved = hessian(direction)
@@ -34,18 +36,25 @@ def _conjugate_gradients(
     return solution
 
 
+def _one_hot(inputs: Inputs) -> tuple[Integers, scipy.sparse.csr_array]:
+    """The slots that occur, and a matrix that has a column for each."""
+    slots = inputs.slots_and_tokens()
+    counts = np.full(len(slots), slots.shape[1])
+    if inputs.tokens is not None:
+        filled = slots != NO_TOKEN
+        slots, counts = slots[filled], filled.sum(axis=1)
+    used, columns = np.unique(slots.ravel(), return_inverse=True)
+    starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
+    entries = (np.ones(len(columns), np.float32), columns.astype(np.int32), starts)
+    return used, scipy.sparse.csr_array(entries, shape=(len(inputs), len(used)))
+
+
 class Solver:
-    """Keeps its weights (intercept, dense, slots), so that each penalty starts from the last."""
+    """Solves for one penalty after another, each from the last `weights` (intercept, dense, slots)."""
 
     def __init__(self, batch: Batch) -> None:
         self.batch, self.numbers = batch, batch.inputs.numbers
-        slots = batch.inputs.slots
-        self.used, position = np.unique(slots, return_inverse=True)
-        self.onehot = scipy.sparse.csr_array(
-            (np.ones(slots.size, np.float32), position.ravel().astype(np.int32),
-             np.arange(len(batch) + 1, dtype=np.int32) * slots.shape[1]),
-            shape=(len(batch), len(self.used)),
-        )  # fmt: skip
+        self.used, self.onehot = _one_hot(batch.inputs)
         self.split = 1 + self.numbers.shape[1]
         self.weights = np.zeros(self.split + len(self.used))
         self.weights[0] = fit_intercept(batch)
@@ -65,8 +74,8 @@ class Solver:
 
     def _backward(self, by_row: Floats) -> Floats:
         by_row = by_row.astype(np.float32, copy=False)
-        slots = by_row @ self.onehot if len(self.used) else []
-        return np.concatenate([[by_row.sum(dtype=np.float64)], by_row @ self.numbers, slots])
+        sparse = by_row @ self.onehot if len(self.used) else []
+        return np.concatenate([[by_row.sum(dtype=np.float64)], by_row @ self.numbers, sparse])
 
     def _direction(self, ridge: Floats, gradient: Floats, curvature: Floats) -> Floats:
         split, total = self.split, float(curvature.sum())
@@ -105,7 +114,7 @@ class Solver:
             curvature = curvatures(chance, batch.weight).astype(np.float32)
             direction = self._direction(ridge, gradient, curvature)
             change, before = self._forward(direction), value
-            for length in 0.5 ** np.arange(12):
+            for length in 0.5 ** np.arange(_MOST_HALVINGS):
                 logits, weights = self.logits + length * change, self.weights + length * direction
                 if (trial := objective(logits, weights)) <= value:
                     self.logits, self.weights, value = logits, weights, trial

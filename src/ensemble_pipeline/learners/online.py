@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled
-from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.inputs import NO_TOKEN, Batch
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.stored import stored_as
@@ -30,13 +30,16 @@ def _descend(
     for row in range(len(label)):
         logit = offset[row] + dense[-1, 0]
         for slot in slots[row]:
-            logit += table[np.uint32(slot), 0]
+            if slot != NO_TOKEN:
+                logit += table[np.uint32(slot), 0]
         for j, value in enumerate(numbers[row]):
             logit += dense[j, 0] * value
         chance = np.float32(1 / (1 + np.exp(-min(max(logit, -15), 15))))
         total -= weight[row] * np.log(chance if label[row] else 1 - chance)
         gradient = weight[row] * (chance - label[row])
         for slot in slots[row]:
+            if slot == NO_TOKEN:
+                continue
             at = np.uint32(slot)
             table[at, 1] += gradient * gradient
             table[at, 0] -= rate * gradient / np.sqrt(table[at, 1] + DAMPING)
@@ -77,7 +80,10 @@ def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Float
 @stored_as("OnlineLogistic")
 @dataclass(frozen=True, eq=False)
 class OnlineLogistic:
-    """`table` has a weight and its squared gradients for each slot, each number and the intercept."""
+    """A streamed logistic regression in progress.
+
+    `table` has a weight and its squared gradients for each slot, each number and the intercept.
+    """
 
     table: Floats
     buckets: int
@@ -86,8 +92,8 @@ class OnlineLogistic:
     def learn(self, batch: Batch) -> float:
         inputs = batch.inputs
         return _descend(
-            self.table, inputs.numbers, inputs.slots, batch.label, batch.weight, batch.offset,
-            np.float32(self.rate),
+            self.table, inputs.numbers, inputs.slots_and_tokens(), batch.label, batch.weight,
+            batch.offset, np.float32(self.rate),
         )  # fmt: skip
 
     def advance(self, batch: Batch) -> None:

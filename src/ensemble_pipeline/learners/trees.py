@@ -1,6 +1,7 @@
 """Gradient-boosted trees, grown by XGBoost."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
@@ -17,10 +18,11 @@ _MOST_ROUNDS = 3000
 _CHECK_EVERY = 5
 # A gain must be worth the trees that it adds to the model.
 _PRICE_OF_A_TREE = 2e-7
+_RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 
 
 class TreeSettings(Settings):
-    """Without `rounds`, validation decides when to stop."""
+    """The settings of `xgboost`. Without `rounds`, validation decides when to stop."""
 
     rounds: int | None = Field(None, ge=1)
     depth: int = Field(6, ge=1, le=16)
@@ -33,7 +35,7 @@ class TreeSettings(Settings):
 
 
 def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None = None) -> Forest:
-    """`judges` choose the number of trees, by the job's validation rows."""
+    """Boost trees on a batch. `judges` choose the number of trees, by the job's validation rows."""
     import xgboost  # Scoring does without it.
 
     intercept = fit_intercept(batch)
@@ -55,6 +57,8 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
         "nthread": 1,
         "verbosity": 0,
     }
+    if any(job.monotone):
+        parameters["monotone_constraints"] = job.monotone
     checks = None
     if judges and job.validation is not None:
         margin = np.full(len(job.validation), intercept)
@@ -75,7 +79,25 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
     return from_xgboost(booster[: judges.chosen if judges else grown].save_raw("json"), intercept)
 
 
+def _add_trees(batch: Batch, job: Job, settings: TreeSettings, start: Forest) -> Fitted:
+    """New trees correct the old ones, whose logits are their offset."""
+
+    def after_start(rows: Batch) -> Batch:
+        return replace(rows, offset=rows.offset + start.predict(rows.inputs).astype(np.float32))
+
+    validation = None if job.validation is None else after_start(job.validation)
+    new = fit_trees([after_start(batch)], replace(job, validation=validation, start=None), settings)
+    assert isinstance(new.model, Forest)
+    part_logits = new.part_logits
+    if validation is not None and part_logits is not None:
+        part_logits = part_logits + start.predict(validation.inputs)
+    return Fitted(merge_forests([start, new.model], [1, 1]), new.settled, part_logits)
+
+
 def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
+    if job.start is not None:
+        assert isinstance(job.start, Forest)
+        return _add_trees(join_batches(batches), job, settings, job.start)
     judges = None if settings.rounds or job.validation is None else Judges(job)
     forest = grow(join_batches(batches), job, settings, judges)
     return Fitted(forest, {"rounds": len(forest.trees)}, judges.part_logits if judges else None)
@@ -97,4 +119,7 @@ XGBOOST = Learner(
     seconds=tree_seconds,
     imports=("xgboost",),
     keeps_judges=True,
+    takes_start=True,
+    takes_monotone=True,
+    paces=[{"rate": rate} for rate in _RATES],
 )

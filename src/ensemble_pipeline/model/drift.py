@@ -29,7 +29,7 @@ def _watched(feature_set: FeatureSet) -> list[int]:
 
 def count_bins(feature_set: FeatureSet, frame: Frame) -> Floats:
     """Counts over the bins of all watched features, end to end. Those of two frames add up."""
-    counts = []
+    counts = [np.zeros(0, np.int64)]
     for j in _watched(feature_set):
         profile = feature_set.profiles[j]
         bins = profile.bins(feature_set.values(frame, j))

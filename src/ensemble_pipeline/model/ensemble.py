@@ -1,5 +1,6 @@
 """The model that users load and ship."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -36,12 +37,16 @@ class FoldModel:
 @stored_as("Member")
 @dataclass(frozen=True)
 class Member:
-    """A sub-model: the bag of its folds' models, whose terms' weights already make a mean."""
+    """A sub-model: the bag of its folds' models, whose terms' weights already make a mean.
+
+    `requires` names the further libraries that scoring it needs.
+    """
 
     name: str
     weight: float
     folds: tuple[FoldModel, ...]
     axes: dict[str, Axis]
+    requires: tuple[str, ...] = ()
 
     def logits(self, frame: Frame) -> Floats:
         positions = {name: axis.positions(frame) for name, axis in self.axes.items()}
@@ -54,6 +59,8 @@ class Member:
 @stored_as("Ensemble")
 @dataclass(frozen=True)
 class Ensemble:
+    """A trained model: its logit is the intercept plus the weighted logits of its members."""
+
     feature_set: FeatureSet
     members: tuple[Member, ...]
     intercept: float
@@ -77,11 +84,10 @@ class Ensemble:
     def member_logits(self, features: Frame) -> Floats:
         """Of the shape (members, rows), from a frame that holds the derived features too."""
         if len(features) <= _ROWS_AT_ONCE:
-            return np.array([member.logits(features) for member in self.members]).reshape(
-                -1, len(features)
-            )
+            logits = [member.logits(features) for member in self.members]
+            return np.array(logits).reshape(-1, len(features))
         return np.hstack(
-            [self.member_logits(features.take(rows)) for rows in _pieces(len(features))]
+            [self.member_logits(features.take(rows)) for rows in _batches(len(features))]
         )
 
     def combine(self, member_logits: Floats) -> Floats:
@@ -104,11 +110,11 @@ class Ensemble:
         else:
             with _blas().limit(limits=1), ThreadPoolExecutor(local_cores()) as pool:
                 parts = pool.map(
-                    lambda own: self.probabilities(features.take(own)), _pieces(len(features))
+                    lambda own: self.probabilities(features.take(own)), _batches(len(features))
                 )
                 positive = np.concatenate(list(parts))
         return np.column_stack([1 - positive, positive])
 
 
-def _pieces(rows: int) -> list[Any]:
-    return np.array_split(np.arange(rows), -(-rows // _ROWS_AT_ONCE))
+def _batches(rows: int) -> list[Any]:
+    return np.array_split(np.arange(rows), math.ceil(rows / _ROWS_AT_ONCE))

@@ -1,30 +1,58 @@
 """Fit a portfolio to the table's size, its kinds of column and the time at hand."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.recipes.resolve import seconds_per_fit
 from ensemble_pipeline.recipes.validation import OVERHEAD
 from ensemble_pipeline.structures.language import Structure
 
-_TREE_RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
-_TREE_SHARE = 0.15
+# A sub-model takes the slowest pace at which it needs no more than this share of the time.
+_PACED_SHARE = 0.15
 _FEWEST_FOR_SUBSETS = 30
-_MANY_VALUES = 100
-_LARGE_DECAY = 0.02
+# A constant, so that the model does not depend on the machine.
 _CORES = 2
+# Without a limit, paces are chosen as if for so many seconds, and more for a larger table.
+_USUAL_SECONDS = 20
+_CELLS_PER_SECOND = 1e5
+
+
+def _core_seconds(cells: int, time_limit: float | None) -> float:
+    if time_limit:
+        return _CORES * (time_limit - OVERHEAD)
+    return _CORES * (_USUAL_SECONDS + cells / _CELLS_PER_SECOND)
+
+
+def _is_wanted(model: SubModel, feature_set: FeatureSet, time_limit: float | None) -> bool:
+    if not model.spare:
+        return True
+    if model.features.subset and len(feature_set.features) < _FEWEST_FOR_SUBSETS:
+        return False
+    return bool(time_limit)
 
 
 def _for_a_large_table(model: SubModel, feature_set: FeatureSet) -> SubModel:
-    """Streaming learners learn a weight or a vector for each value, and need no target encoding."""
-    if model.learner == "logistic":
-        return model.changed(features={"categories": ["hashed"]})
-    if model.learner != "network":
+    when_large = LEARNERS[model.learner].when_large
+    if when_large is None:
         return model
-    # Decay acts at every step, so what suits a small table would smother a large one.
-    model = model.changed(settings={"decay": _LARGE_DECAY})
-    if any(profile.distinct > _MANY_VALUES for profile in feature_set.categories):
-        return model.changed(features={"categories": ["hashed"], "codes": False, "pairs": []})
-    return model
+    most_values = max((profile.distinct for profile in feature_set.categories), default=0)
+    return model.changed(**when_large(most_values))
+
+
+def _paced(model: SubModel, seconds_of: Callable[[SubModel], float], allowed: float) -> SubModel:
+    """At its learner's first pace that is quick enough, or else the last, unless the recipe sets one."""
+    paces = LEARNERS[model.learner].paces
+    if any(setting in model.settings for pace in paces for setting in pace):
+        return model
+    paced = model
+    for pace in paces:
+        paced = model.changed(settings=pace)
+        if seconds_of(paced) <= allowed:
+            break
+    return paced
 
 
 def adapt(
@@ -35,34 +63,20 @@ def adapt(
     time_limit: float | None,
     segment: str | None,
 ) -> Recipe:
-    """`segment` is a column within whose values the slopes were found to differ."""
-    # The cores are a constant, so that the model does not depend on the machine.
-    core_seconds = _CORES * (
-        time_limit - OVERHEAD if time_limit else 20 + rows * len(feature_set.features) / 1e5
-    )
+    """The recipe for this table. `segment` is a column between whose values the slopes differ."""
+    cells = rows * len(feature_set.features)
+    allowed = _PACED_SHARE * _core_seconds(cells, time_limit) / fits
+    seconds_of = partial(seconds_per_fit, recipe=recipe, feature_set=feature_set, rows=rows)
     models = {}
     for name, model in recipe.models.items():
-        if (model.spare and not time_limit) or (
-            model.features.subset
-            and model.spare
-            and len(feature_set.features) < _FEWEST_FOR_SUBSETS
-        ):
+        if not _is_wanted(model, feature_set, time_limit):
             continue
-        model = (
-            _for_a_large_table(model, feature_set) if rows > recipe.validation.large_rows else model
-        )
-        if model.learner == "xgboost" and "rate" not in model.settings:
-            for rate in _TREE_RATES:
-                model = model.changed(settings={"rate": rate})
-                if (
-                    fits * seconds_per_fit(model, recipe, feature_set, rows)
-                    <= _TREE_SHARE * core_seconds
-                ):
-                    break
-        models[name] = model
+        if rows > recipe.validation.large_rows:
+            model = _for_a_large_table(model, feature_set)
+        models[name] = _paced(model, seconds_of, allowed)
     if segment is not None:
         structure = str(Structure("by", column=segment))
         split = SubModel.model_validate({"learner": "logistic", "structure": structure})
         models.setdefault("logistic_by_segment", split)
-    validation = recipe.validation_request.within(rows * len(feature_set.features), time_limit)
+    validation = recipe.validation_request.within(cells, time_limit)
     return recipe.model_copy(update={"models": models, "validation": validation})

@@ -1,5 +1,7 @@
 """The keys of a recipe file."""
 
+import json
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
@@ -14,6 +16,8 @@ from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.structures.language import parse
 
 ENSEMBLE = "ensemble"
+# Keys of `features` that take a list, for which a single word may stand.
+_LISTS = ("numbers", "categories", "without")
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,63}$")]
 
 
@@ -43,7 +47,7 @@ def _checked(cls: type[Settings], given: Any, path: str) -> dict[str, Any]:
 
 @stored_as("SubModel")
 class SubModel(Settings):
-    """M = (learner, features, structure). A `spare` one is trained only if a time limit has room."""
+    """A learner with its features and structure. A `spare` one waits for time that is left over."""
 
     learner: str
     structure: str = "all"
@@ -62,11 +66,7 @@ class SubModel(Settings):
         learner = LEARNERS[given["learner"]]
         features = given.get("features") or {}
         if isinstance(features, dict):
-            lists = {
-                k: [v]
-                for k, v in features.items()
-                if k in ("numbers", "categories", "without") and isinstance(v, str)
-            }
+            lists = {key: [features[key]] for key in _LISTS if isinstance(features.get(key), str)}
             features = _checked(Encoding, {**learner.encoding, **features, **lists}, "features")
         settings = _checked(learner.settings, given.get("settings") or {}, "settings")
         return given | {"features": features, "settings": settings}
@@ -76,14 +76,61 @@ class SubModel(Settings):
     def _parses(cls, text: str) -> str:
         return str(parse(text))
 
+    @model_validator(mode="after")
+    def _offset_is_taken(self) -> Self:
+        if LEARNERS[self.learner].takes_offset:
+            return self
+        lacking = f"needs an offset, which the learner {quote(self.learner)} cannot take"
+        if self.negatives < 1:
+            raise UserError(f"`negatives` {lacking}. Remove it.")
+        if self.pooling and self.splits_by_column:
+            raise UserError(f"pooling {lacking}. Set `pooling: false`.")
+        return self
+
+    @property
+    def splits_by_column(self) -> bool:
+        return any(level.column is not None for level in parse(self.structure).walk())
+
     def learner_settings(self) -> Settings:
         return LEARNERS[self.learner].settings(**self.settings)
 
     def changed(self, **changes: Any) -> "SubModel":
-        """`features` and `settings` are updated key by key."""
+        """A copy with changes, in which `features` and `settings` are updated key by key."""
         own = self.model_dump()
         nested = {key: own[key] | changes.get(key, {}) for key in ("features", "settings")}
         return SubModel(**own | changes | nested)
+
+
+def _idle_keys(model: SubModel, recipe: "Recipe") -> Iterator[tuple[str, str]]:
+    """The dotted keys that can have no effect on a sub-model, each with what it would need."""
+    learner, features = LEARNERS[model.learner], model.features
+    may_change = recipe.adapt and learner.when_large is not None
+    reads_text = any(
+        TRANSFORMS[name].texts for name, own in recipe.transforms.items() if own is not None
+    )
+    if not model.splits_by_column:
+        yield "pooling", "a structure that splits by a column"
+    if model.structure == "all":
+        yield "fewest_rows", "a structure"
+    if features.columns == "categories":
+        yield "features.numbers", "number columns"
+    if "binned" not in features.numbers:
+        yield "features.bins", "binned numbers"
+    if may_change or "hashed" in features.categories:
+        return
+    yield "features.hash_names", "hashed categories"
+    if "target" not in features.categories:
+        yield "features.codes", "hashed or target categories"
+        yield "features.pairs", "hashed or target categories"
+    if not features.hashes and not (learner.takes_tokens and reads_text):
+        for key in ("features.buckets", *(f"settings.{own}" for own in learner.slot_settings)):
+            yield key, "something hashed"
+
+
+def _value(model: SubModel, key: str) -> Any:
+    group, _, name = key.rpartition(".")
+    groups = {"": model, "features": model.features, "settings": model.learner_settings()}
+    return getattr(groups[group], name)
 
 
 @stored_as("Roles")
@@ -97,7 +144,7 @@ class DefaultRoles(Settings):
 
 @stored_as("Recipe")
 class Recipe(Settings):
-    """With `adapt`, the sub-models are first fitted to the table's size and to the time limit."""
+    """The sub-models to train, and how to combine them. docs/recipes.md explains each key."""
 
     roles: DefaultRoles = DefaultRoles()
     validation: Validation = Validation()
@@ -130,6 +177,21 @@ class Recipe(Settings):
             for transform in model.features.without:
                 if transform not in self.transforms:
                     raise UserError(f"models.{name}: {quote(transform)} is not among `transforms`.")
+        return self
+
+    @model_validator(mode="after")
+    def _every_setting_applies(self) -> Self:
+        for name, model in self.models.items():
+            # One with every key is the record of a run, and must train as it did then.
+            if model.model_fields_set == set(SubModel.model_fields):
+                continue
+            usual = SubModel.model_validate({"learner": model.learner})
+            for key, needs in _idle_keys(model, self):
+                if _value(model, key) != (default := _value(usual, key)):
+                    raise UserError(
+                        f"models.{name}.{key} cannot apply without {needs}. "
+                        f"Remove it, or set it back to {json.dumps(default)}."
+                    )
         return self
 
     @property

@@ -1,9 +1,16 @@
 """Make every choice that a recipe leaves open, now that the table is known."""
 
+from importlib.metadata import PackageNotFoundError, version
+
 import numpy as np
 
-from ensemble_pipeline.errors import UserError, located
-from ensemble_pipeline.features.encoding import FoldFeatures, choose_features, listed_pairs
+from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.features.encoding import (
+    FoldFeatures,
+    choose_features,
+    choose_tokens,
+    listed_pairs,
+)
 from ensemble_pipeline.features.space import TRANSFORMS, FeatureSet
 from ensemble_pipeline.features.subsets import Generated, Subset, generate_subsets
 from ensemble_pipeline.learners import LEARNERS
@@ -11,22 +18,34 @@ from ensemble_pipeline.recipes.recipe import Recipe, SubModel
 from ensemble_pipeline.structures.axes import feature_to_split
 from ensemble_pipeline.structures.language import parse
 
-_ROOM = 8
+_BUCKETS_PER_VALUE = 8
+_FEWEST_BUCKETS = 2**16
+# Distinct values grow as this power of the rows (Heaps' law).
+_HEAPS_EXPONENT = 0.7
+# Rough figures, for estimates of time.
+_USUAL_ONE_HOT = 16
+_USUAL_PAIR_INPUTS = 16
+_UNION_GROWTH = 1.2
+
+
+def _token_width(model: SubModel, feature_set: FeatureSet) -> int:
+    """The most tokens that the learner gets of one row."""
+    if not LEARNERS[model.learner].takes_tokens:
+        return 0
+    return sum(feature_set.token_widths[j] for j in choose_tokens(feature_set, model.features))
 
 
 def _buckets(model: SubModel, feature_set: FeatureSet, rows: int) -> int | None:
-    """Several buckets for each distinct value, of which a sample shows only a part (Heaps' law)."""
-    encoding = model.features
-    if encoding.buckets or (
-        "hashed" not in encoding.categories and "binned" not in encoding.numbers
-    ):
+    """Several buckets for each distinct value, of which a sample shows only a part."""
+    encoding, tokens = model.features, _token_width(model, feature_set)
+    if encoding.buckets or not (encoding.hashes or tokens):
         return encoding.buckets
-    growth = max(1, rows / feature_set.sampled_rows) ** 0.7
+    growth = max(1, rows / feature_set.sampled_rows) ** _HEAPS_EXPONENT
     values = growth * sum(profile.distinct for profile in feature_set.categories)
-    values += encoding.bins * len(feature_set.numbers) + rows * bool(
-        encoding.pairs or encoding.codes
-    )
-    wanted = 2 ** int(np.ceil(np.log2(max(_ROOM * values, 2**16))))
+    values += encoding.bins * len(feature_set.numbers) + tokens * rows**_HEAPS_EXPONENT
+    if encoding.pairs or encoding.codes:
+        values += rows
+    wanted = 2 ** int(np.ceil(np.log2(max(_BUCKETS_PER_VALUE * values, _FEWEST_BUCKETS))))
     return int(min(wanted, LEARNERS[model.learner].most_buckets))
 
 
@@ -53,6 +72,11 @@ def _hand_out_subsets(
 
 
 def _check(model: SubModel, feature_set: FeatureSet) -> None:
+    for library in LEARNERS[model.learner].requires:
+        try:
+            version(library)
+        except PackageNotFoundError:
+            raise UserError(f"its learner requires {quote(library)}. Install it.") from None
     listed_pairs(feature_set, model.features)
     for structure in parse(model.structure).walk():
         if structure.column is not None:
@@ -90,12 +114,16 @@ def width_of(model: SubModel, recipe: Recipe, feature_set: FeatureSet) -> int:
     """Roughly how many inputs the learner will see."""
     features = choose_features(feature_set, model.features, FoldFeatures())
     width = sum(
-        1 if feature_set.is_number(j) else 2 + min(feature_set.profiles[j].distinct, 16) // 2
+        1
+        if feature_set.is_number(j)
+        else 2 + min(feature_set.profiles[j].distinct, _USUAL_ONE_HOT) // 2
         for j in features
     )
     if isinstance(subset := recipe.subsets.get(model.features.subset or ""), Subset):
-        width = min(width, subset.size or int(np.ceil(1.2 * subset.share * width)))
-    return width + 16 * (model.features.pairs == "auto") * bool(width)
+        width = min(width, subset.size or int(np.ceil(_UNION_GROWTH * subset.share * width)))
+    if width and model.features.pairs == "auto":
+        width += _USUAL_PAIR_INPUTS
+    return width + _token_width(model, feature_set)
 
 
 def seconds_per_fit(model: SubModel, recipe: Recipe, feature_set: FeatureSet, rows: int) -> float:

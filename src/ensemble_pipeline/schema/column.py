@@ -37,7 +37,9 @@ from ensemble_pipeline.schema.units import ONE
 from ensemble_pipeline.stored import stored_as
 
 # `time` is a time of day or a duration. Of a `presence` column, only being empty or not counts.
-Kind = Literal["number", "flag", "time", "date", "category", "list", "presence"]
+# A `text` column is no feature itself, and is read only for the transforms that ask for it.
+Kind = Literal["number", "flag", "time", "date", "category", "list", "presence", "text"]
+DROPPED = "dropped, as asked"
 Cell = tuple[float, str | None]
 
 _IDLE_CLOCK = r"( 00:00:00)?(\.0+)?$"

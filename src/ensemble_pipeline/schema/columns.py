@@ -1,9 +1,9 @@
 """The schema: each column's type and role, fixed in training and enforced ever after."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from ensemble_pipeline.arrays import Floats, Keys
 from ensemble_pipeline.errors import UserError, listing, located, quote
 from ensemble_pipeline.schema.cells import as_text
-from ensemble_pipeline.schema.column import Cells, Column
+from ensemble_pipeline.schema.column import DROPPED, Cells, Column
 from ensemble_pipeline.schema.frame import Frame, Items, Rows
 from ensemble_pipeline.schema.hashing import EMPTY, text_keys
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.lookalikes import check_record
-from ensemble_pipeline.schema.names import fold_name, is_derived, match_columns
+from ensemble_pipeline.schema.names import fold_name, is_derived, match_columns, require_column
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 
@@ -27,8 +27,11 @@ DATE_PARTS = ("days since 1970", "month", "day of month", "weekday", "hour")
 @stored_as("Feature")
 @dataclass(frozen=True)
 class Feature:
+    """One value of each row, and the columns that it comes from."""
+
     name: str
     columns: tuple[str, ...]
+    kind: Literal["number", "category", "tokens"] = "number"
 
 
 def _date_parts(seconds: Floats) -> Floats:
@@ -50,7 +53,8 @@ def _date_parts(seconds: Floats) -> Floats:
 class Schema:
     """The columns of the training rows, and their roles.
 
-    `headerless` is the width of the training files if they had no header.
+    `headerless` is the width of the training files if they had no header. `texts` are the
+    columns whose text a transform reads.
     """
 
     columns: tuple[Column, ...]
@@ -60,9 +64,29 @@ class Schema:
     time: str | None = None
     weight: str | None = None
     headerless: int | None = None
+    texts: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
+
+    def with_texts(self, wanted: Iterable[str]) -> "Schema":
+        """The schema that also reads these columns as text, even if it had left them out."""
+        names = {require_column(name, self.names, "text") for name in wanted}
+        roles = (self.label.column, self.id, self.group, self.time, self.weight)
+        columns = []
+        for column in self.columns:
+            if column.name in names:
+                if column.name in roles or column.left_out == DROPPED:
+                    raise UserError(f"{quote(column.name)} is {column.left_out}. Name another.")
+                if column.kind not in ("category", "presence", "text"):
+                    raise UserError(
+                        f"{quote(column.name)} is a {column.kind}, and not text. "
+                        "Name another, or pass it to --categorical."
+                    )
+                if column.left_out:
+                    column = Column(column.name, "text")
+            columns.append(column)
+        return replace(self, columns=tuple(columns), texts=tuple(sorted({*self.texts, *names})))
 
     @cached_property
     def used(self) -> tuple[Column, ...]:
@@ -105,7 +129,11 @@ class Schema:
     @cached_property
     def categories(self) -> tuple[Feature, ...]:
         return tuple(
-            Feature(f"{c.name} ({c.also_category})" if c.also_category else c.name, (c.name,))
+            Feature(
+                f"{c.name} ({c.also_category})" if c.also_category else c.name,
+                (c.name,),
+                "category",
+            )
             for c in self._keyed
         )
 
@@ -132,13 +160,15 @@ class Schema:
             )
         return found
 
-    def _assemble(self, numbers: Floats, keys: Keys, lists: Sequence[Items]) -> Frame:
+    def _assemble(
+        self, numbers: Floats, keys: Keys, lists: Sequence[Items], texts: dict[str, list[str]]
+    ) -> Frame:
         plain_count = len(self._plain)
         if self._sums:  # An absent list is an empty one.
             numbers[self._sums] = np.nan_to_num(numbers[self._sums])
         if self._dates:
             numbers = np.vstack([numbers[:plain_count], *map(_date_parts, numbers[plain_count:])])
-        return Frame(numbers, keys, tuple(lists))
+        return Frame(numbers, keys, tuple(lists), texts)
 
     def frame(self, sheet: Sheet) -> Frame:
         found = self.locate(sheet.columns, sheet.sparse)
@@ -154,7 +184,11 @@ class Schema:
             elif words[column.name] is not None:
                 keys[j] = column.category_keys(words[column.name])
         items = [_items(c, sheet.cells(found.get(c.name, c.name))) for c in self._lists]
-        return self._assemble(numbers, keys, items)
+        texts = {
+            name: _stripped(self[name].texts(sheet.cells(found.get(name, name))).to_pylist())
+            for name in self.texts
+        }
+        return self._assemble(numbers, keys, items, texts)
 
     def _by_column(self, records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
         """The values of each used column, with None where a record lacks its key."""
@@ -190,9 +224,10 @@ class Schema:
                 raise UserError(f"column {quote(column.name)}: {error}") from None
             if column.also_category == "words":
                 values[column.name] = list(words)
-        texts = [column.text_of(value) for column in self._keyed for value in values[column.name]]
+        keyed = [column.text_of(value) for column in self._keyed for value in values[column.name]]
         items = [_items(c, pa.array(values[c.name], pa.list_(pa.string()))) for c in self._lists]
-        return self._assemble(numbers, self._keys_of_texts(texts, len(records)), items)
+        texts = {name: _stripped(map(self[name].text_of, values[name])) for name in self.texts}
+        return self._assemble(numbers, self._keys_of_texts(keyed, len(records)), items, texts)
 
     def rows(self, sheet: Sheet, number: Keys, frame: Frame, label: Floats) -> Rows:
         """Add the roles to a frame. A role that the sheet lacks takes its neutral value."""
@@ -215,6 +250,10 @@ class Schema:
 def _read(column: Column, sheet: Sheet, name: str) -> Cells:
     with located(f"column {quote(name)}"):
         return column.read(sheet.cells(name), sheet.spelling(name))
+
+
+def _stripped(cells: Iterable[str | None]) -> list[str]:
+    return [cell.strip() if cell else "" for cell in cells]
 
 
 def _items(column: Column, cells: pa.Array) -> Items:

@@ -22,11 +22,18 @@ class Items:
 @stored_as("Frame")
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`numbers` and `keys` have the shape (features, rows). NaN and the key 0 mean empty."""
+    """The values of some rows. NaN and the key 0 mean empty.
+
+    numbers, keys: of the shape (features, rows).
+    lists, texts: what only transforms read. `texts` has the cells of a column under its name.
+    tokens: under a feature's number, the keys of its tokens, of the shape (rows, width).
+    """
 
     numbers: Floats
     keys: Keys
     lists: tuple[Items, ...] = ()
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    tokens: dict[int, Keys] = field(default_factory=dict)
     # Encodings that several sub-models share are computed once for each frame.
     shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -34,8 +41,10 @@ class Frame:
         return int(self.numbers.shape[1])
 
     def take(self, positions: Integers) -> "Frame":
-        """Select rows, once the lists have been counted."""
-        return Frame(self.numbers.take(positions, axis=1), self.keys.take(positions, axis=1))
+        """Select rows, once the transforms have read the lists and texts."""
+        tokens = {feature: keys[positions] for feature, keys in self.tokens.items()}
+        numbers, keys = self.numbers.take(positions, axis=1), self.keys.take(positions, axis=1)
+        return Frame(numbers, keys, tokens=tokens)
 
 
 def join_frames(frames: Sequence[Frame]) -> Frame:
@@ -47,7 +56,13 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
         )
         for parts in zip(*(frame.lists for frame in frames), strict=True)
     )
-    return Frame(np.hstack([f.numbers for f in frames]), np.hstack([f.keys for f in frames]), lists)
+    return Frame(
+        np.hstack([frame.numbers for frame in frames]),
+        np.hstack([frame.keys for frame in frames]),
+        lists,
+        {name: [cell for f in frames for cell in f.texts[name]] for name in frames[0].texts},
+        {j: np.vstack([frame.tokens[j] for frame in frames]) for j in frames[0].tokens},
+    )
 
 
 @stored_as("Rows")

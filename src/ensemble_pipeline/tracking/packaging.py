@@ -38,6 +38,12 @@ def _copy(source: Path, folder: Path) -> None:
         shutil.copyfile(source, folder / source.name)
 
 
+def requirements(model: Ensemble) -> list[str]:
+    """What scoring needs installed, at the versions that trained the model."""
+    for_learners = [name for member in model.members for name in member.requires]
+    return [f"{name}=={version(name)}" for name in dict.fromkeys([*_REQUIREMENTS, *for_learners])]
+
+
 def write_model(model: Ensemble, folder: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
@@ -63,7 +69,7 @@ def write_model(model: Ensemble, folder: Path) -> None:
             # No inputs are declared: MLflow would convert and drop columns before the model's own
             # schema saw them, and turn records into a table.
             signature=ModelSignature(outputs=Schema([ColSpec("double", "probability")])),
-            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=requirements(model),
             metadata={
                 "format": stored.FORMAT,
                 "label": model.schema.label.column,
