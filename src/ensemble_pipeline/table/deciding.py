@@ -6,7 +6,7 @@ from functools import partial
 
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
-from ensemble_pipeline.schema.column import Column, Kind
+from ensemble_pipeline.schema.column import DROPPED, Column, Kind
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.contents import Contents, read_contents
 from ensemble_pipeline.schema.drafting import Draft, draft_column
@@ -39,7 +39,7 @@ class _Job:
         role = self.role_of(name)
         if role:
             return None if role in _READ_ROLES else f"the {role}"
-        return "dropped, as asked" if name in self.roles.drop else None
+        return DROPPED if name in self.roles.drop else None
 
     def declared(self, name: str) -> Kind | None:
         if self.role_of(name) or name in self.roles.number:
@@ -112,8 +112,5 @@ def decide_schema(
         columns.append(column)
         notes += own_notes
     named = {role: roles.columns.get(role) for role in ("id", "group", "time", "weight")}
-    schema = Schema(tuple(columns), label, **named, headerless=table.headerless)
-    if not schema.used:
-        reasons = "; ".join(f"{quote(column.name)}: {column.left_out}" for column in columns[:8])
-        raise UserError(f"no column is left to learn from ({reasons}).")
+    schema = Schema(tuple(columns), label, **named, headerless=table.headerless, texts=())
     return schema, tuple(notes)

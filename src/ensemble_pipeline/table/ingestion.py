@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.execution.runner import Runner
+from ensemble_pipeline.features.space import with_wanted_texts
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.schema.columns import Schema
@@ -96,7 +98,7 @@ def ingest_by_schema(
     if not source.files:
         return Table()
     request = request_by_schema(reading, schema, scoring=not labelled)
-    as_typed = {schema.label.column, *keep, *filter(None, (schema.id, schema.group))}
+    as_typed = {schema.label.column, *keep, *schema.texts, *filter(None, (schema.id, schema.group))}
     as_typed |= {column.name for column in schema.columns if column.kind == "category"}
     as_typed |= {column.name for column in schema.used if column.also_category}
     table = _ingest(engine, source, request, schema.names, as_typed)
@@ -113,7 +115,9 @@ def ingest_by_schema(
     return table
 
 
-def decide_types(engine: Engine, table: Table, given: Roles) -> tuple[Schema, TableSummary]:
+def decide_types(
+    engine: Engine, table: Table, given: Roles, transforms: dict[str, dict[str, Any] | None]
+) -> tuple[Schema, TableSummary]:
     with located(table.name):
         roles = find_roles(tuple(table.stats), given, complete=True)
         counts = Counter(table.labels)
@@ -122,6 +126,10 @@ def decide_types(engine: Engine, table: Table, given: Roles) -> tuple[Schema, Ta
         schema, on_columns = engine.cached(
             decide_schema, table, roles, label, negatives + positives
         )
+        schema = with_wanted_texts(schema, transforms)
+        if not schema.used:
+            reasons = "; ".join(f"{quote(own.name)}: {own.left_out}" for own in schema.columns[:8])
+            raise UserError(f"no column is left to learn from ({reasons}).")
     notes = [*table.notes, *roles.notes, *on_columns]
     if unlabelled := len(table) - negatives - positives:
         notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")

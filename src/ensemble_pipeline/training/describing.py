@@ -155,7 +155,8 @@ def features_by_name(table: Table, feature_set: FeatureSet, sampled: SampledRows
     cells = [pa.array(numbers) for numbers in frame.numbers]
     columns = [schema[feature.columns[0]] for feature in schema.categories]
     sheets = list(table.at(rows.number.astype(np.int64), {column.name for column in columns}))
-    for column, keys in zip(columns, frame.keys, strict=True):
+    for column, keys in zip(columns, rows.frame.keys, strict=True):
         texts = pa.chunked_array([column.texts(sheet.cells(column.name)) for sheet in sheets])
         cells.append(pc.if_else(keys != EMPTY, pc.utf8_trim_whitespace(texts), None))
+    cells += feature_set.derived_categories(rows.frame)
     return pa.table(cells, [feature.name for feature in feature_set.features])

@@ -126,5 +126,6 @@ def assemble(
         encoders = [encoder_for(planned.model, feature_set, own) for own in features]
         outcomes = [load(fits.files[planned.name][fold]) for fold in kept]
         bag = _bag(planned, encoders, outcomes)
-        members.append(Member(planned.name, float(weight), bag, planned.axes))
+        requires = LEARNERS[planned.model.learner].requires
+        members.append(Member(planned.name, float(weight), bag, planned.axes, requires))
     return Ensemble(feature_set, tuple(members), combination.intercept)

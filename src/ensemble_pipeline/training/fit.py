@@ -31,7 +31,12 @@ _STOPPING_ROWS = 50_000
 def encoder_for(model: SubModel, feature_set: FeatureSet, features: FoldFeatures) -> Encoder:
     learner = LEARNERS[model.learner]
     return make_encoder(
-        feature_set, model.features, features, scaled=learner.scaled, sparse=learner.sparse
+        feature_set,
+        model.features,
+        features,
+        scaled=learner.scaled,
+        sparse=learner.sparse,
+        takes_tokens=learner.takes_tokens,
     )
 
 
@@ -162,6 +167,7 @@ class Fit:
 
     def job(self, *, validated: bool = True) -> Job:
         job = Job(None, self.deadline, self.seed, self.metric, self.encoder.buckets)
+        job = self.learner.checked(job)
         if not validated or self.held_out is None:
             return job
         return replace(job, validation=self._validation, parts=self.parts[self.stopping])

@@ -1,5 +1,7 @@
 """Read the tables, and decide what each column holds."""
 
+from typing import Any
+
 from ensemble_pipeline.catalog.tables import GivenTable, open_table
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.reading.request import Reading
@@ -19,9 +21,11 @@ def read_training_rows(engine: Engine, table: GivenTable, reading: Reading, role
     return ingest_training(engine, open_table(engine, table, "train_table"), reading, roles)
 
 
-def type_columns(engine: Engine, parts: Table, roles: Roles) -> tuple[Schema, TableSummary]:
+def type_columns(
+    engine: Engine, parts: Table, roles: Roles, transforms: dict[str, dict[str, Any] | None]
+) -> tuple[Schema, TableSummary]:
     """Fix each column's type and role, and the positive class, by the training rows."""
-    return decide_types(engine, parts, roles)
+    return decide_types(engine, parts, roles, transforms)
 
 
 def read_validation_rows(

@@ -16,7 +16,7 @@ def create_pipeline() -> Pipeline:
         ),
         Node(
             nodes.type_columns,
-            ["engine", "train_parts", "params:roles"],
+            ["engine", "train_parts", "params:roles", "params:transforms"],
             ["schema", "table_summary"],
             name="type_columns",
         ),
