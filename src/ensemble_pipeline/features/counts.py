@@ -43,7 +43,8 @@ def fit_counts(sample: Sample, settings: CountSettings) -> Counts:
         top = top[counts[top] >= settings.fewest_items]
         # A card's name repeats its id: the same counts, first met at the same places.
         pattern = (items.rows[first[top]].tobytes(), counts[top].tobytes())
-        top = top[:0] if pattern in seen else top
+        if pattern in seen:
+            top = top[:0]
         seen.add(pattern)
         vocabularies.append(Vocabulary(keys[top]))
         stem = column.removesuffix(LIST_MARK)

@@ -20,7 +20,7 @@ _FEWEST_PAIRS = 3
 
 
 class DifferenceSettings(Settings):
-    """Without `prefixes`, the two sides are found from the names."""
+    """The settings of `differences`. Without `prefixes`, the sides are found from the names."""
 
     prefixes: tuple[tuple[str, str], ...] = ()
 
@@ -40,13 +40,13 @@ def _by_prefix(
     names: dict[int, str], prefixes: tuple[tuple[str, str], ...]
 ) -> list[tuple[int, int]]:
     position = {fold_name(name): j for j, name in names.items()}
-    return [
-        (j, position[twin])
-        for name, j in position.items()
-        for left, right in prefixes
-        if name.startswith(fold_name(left))
-        and (twin := fold_name(right) + name.removeprefix(fold_name(left))) in position
-    ]
+    pairs = []
+    for left, right in prefixes:
+        for name, j in position.items():
+            twin = fold_name(right) + name.removeprefix(fold_name(left))
+            if name.startswith(fold_name(left)) and twin in position:
+                pairs.append((j, position[twin]))
+    return pairs
 
 
 def _unaided(names: dict[int, str], numbers: Floats) -> list[tuple[int, int]]:

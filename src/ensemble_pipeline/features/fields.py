@@ -1,5 +1,6 @@
 """Fields: one or two features taken together as a single category."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from ensemble_pipeline.schema.names import fold_name
 from ensemble_pipeline.stored import stored_as
 
 Field = tuple[int, ...]
+_NO_FEATURE = -1
+_BLOCK_ROWS = 256
 
 
 @compiled
@@ -22,7 +25,7 @@ def _keys(numbers: Floats, keys: Keys, parts: Integers, salts: Keys, edges: Floa
     for j in range(len(parts)):
         out[j] = salts[j]
         for feature in parts[j]:
-            if feature < 0:
+            if feature == _NO_FEATURE:
                 continue
             if feature >= len(numbers):
                 own = keys[feature - len(numbers)]
@@ -43,9 +46,9 @@ def _keys(numbers: Floats, keys: Keys, parts: Integers, salts: Keys, edges: Floa
 @compiled
 def _slots(keys: Keys, buckets: int) -> Integers:
     slots = np.empty((keys.shape[1], keys.shape[0]), np.int32)
-    for start in range(0, len(slots), 256):
+    for start in range(0, len(slots), _BLOCK_ROWS):
         for j in range(len(keys)):
-            for row in range(start, min(start + 256, len(slots))):
+            for row in range(start, min(start + _BLOCK_ROWS, len(slots))):
                 slots[row, j] = (keys[j, row] >> np.uint64(32)) % np.uint64(buckets)
     return slots
 
@@ -53,7 +56,10 @@ def _slots(keys: Keys, buckets: int) -> Integers:
 @stored_as("Fields")
 @dataclass(frozen=True, eq=False)
 class Fields:
-    """The first fields, one for each row of `edges`, are binned numbers. Other numbers are codes."""
+    """Gives each row a key in each of some fields, whose features are listed in `parts`.
+
+    The first fields, one for each row of `edges`, are binned numbers. Other numbers are codes.
+    """
 
     parts: Integers
     salts: Keys
@@ -89,16 +95,17 @@ def make_fields(
     edges = np.full((len(binned), bins), np.inf)
     for j, feature in enumerate(binned):
         own = feature_set.numbers[feature].edges
-        own = own[:: -(-len(own) // bins)] if len(own) > bins else own
+        if len(own) > bins:
+            own = own[:: math.ceil(len(own) / bins)]
         edges[j, : len(own)] = own
     fields = [*((feature,) for feature in binned), *fields]
-    names = [
-        "&".join(feature_set.features[feature].name for feature in field)
-        + " bin" * (j < len(binned))
-        for j, field in enumerate(fields)
-    ]
+    names = ["&".join(feature_set.features[j].name for j in field) for field in fields]
+    for j in range(len(binned)):
+        names[j] += " bin"
     salts = name_keys(names)
     if not named:
         salts[len(binned) :] = 0
-    parts = np.array([(*field, -1)[:2] for field in fields], np.int64).reshape(-1, 2)
+    parts = np.full((len(fields), 2), _NO_FEATURE, np.int64)
+    for j, field in enumerate(fields):
+        parts[j, : len(field)] = field
     return Fields(parts, salts, edges)

@@ -11,12 +11,17 @@ from ensemble_pipeline.stored import stored_as
 MOST_BINS = 64
 MOST_KEYS = 64
 LARGEST = 1e30
+# An outlier lies so many times the range of the inner values beyond them.
+_FAR_OUT = 100
 
 
 @stored_as("NumberProfile")
 @dataclass(frozen=True, eq=False)
 class NumberProfile:
-    """A value falls in the bin that counts the `edges` below it. `shares` ends with the empty."""
+    """A summary of a number feature, with the `shares` of its bins and last of empty cells.
+
+    A value falls in the bin that counts the `edges` below it.
+    """
 
     edges: Floats
     shares: Floats
@@ -35,7 +40,7 @@ class NumberProfile:
 @stored_as("CategoryProfile")
 @dataclass(frozen=True, eq=False)
 class CategoryProfile:
-    """The commonest keys. `shares` has one entry for each, then the rest, then the empty."""
+    """A summary of a category: its commonest `keys`, and the `shares` of each, the rest and the empty."""
 
     keys: Keys
     shares: Floats
@@ -62,6 +67,29 @@ def _typical(ordered: np.ndarray) -> np.ndarray:
     return ordered[np.array([1, 3, 5]) * len(ordered) // 6]
 
 
+def _edges(distinct: Floats, counts: Integers) -> Floats:
+    """Midpoints between distinct values, which cut the rows into bins of about equal size."""
+    chosen = np.arange(len(distinct))
+    if len(distinct) > MOST_BINS:
+        # A value that fills many bins, such as a zero, takes one, and leaves the rest to others.
+        mass = np.cumsum(np.minimum(counts, max(counts.sum() // MOST_BINS, 1)))
+        chosen = np.unique(np.searchsorted(mass, mass[-1] * np.arange(1, MOST_BINS) / MOST_BINS))
+    chosen = chosen[chosen < len(distinct) - 1]
+    return (distinct[chosen] + distinct[chosen + 1]) / 2
+
+
+def _bounds(ordered: Floats, distinct: Floats) -> tuple[float, float]:
+    """The range for scaling: without the extremes, and any far outliers however many they are."""
+    trim = max(len(ordered) // 1000, min(2, len(ordered) // 10))
+    low, high = ordered[trim], ordered[-1 - trim]
+    if low == high:
+        low, high = ordered[0], ordered[-1]
+    inner_low, inner_high = distinct[len(distinct) // 10], distinct[(len(distinct) - 1) * 9 // 10]
+    if reach := _FAR_OUT * (inner_high - inner_low):
+        low, high = max(low, inner_low - reach), min(high, inner_high + reach)
+    return low, high
+
+
 def profile_numbers(values: Floats) -> NumberProfile:
     ordered = np.sort(values)
     empty = int(np.isnan(ordered).sum())
@@ -69,21 +97,8 @@ def profile_numbers(values: Floats) -> NumberProfile:
     known = known if len(known) else np.zeros(1)
     starts = np.flatnonzero(np.r_[True, known[1:] != known[:-1]])
     distinct, counts = known[starts], np.diff(starts, append=len(known))
-    # A value that fills many bins, such as a zero, takes one, and leaves the rest to the others.
-    mass = np.cumsum(np.minimum(counts, max(len(known) // MOST_BINS, 1)))
-    chosen = np.arange(len(distinct))
-    if len(distinct) > MOST_BINS:
-        chosen = np.unique(np.searchsorted(mass, mass[-1] * np.arange(1, MOST_BINS) / MOST_BINS))
-    chosen = chosen[chosen < len(distinct) - 1]
-    edges = (distinct[chosen] + distinct[chosen + 1]) / 2
-    # Scaling ignores the extremes, and any far outliers however many they are.
-    trim = max(len(known) // 1000, min(2, len(known) // 10))
-    low, high = known[trim], known[-1 - trim]
-    if low == high:
-        low, high = known[0], known[-1]
-    inner_low, inner_high = distinct[len(distinct) // 10], distinct[(len(distinct) - 1) * 9 // 10]
-    if reach := 100 * (inner_high - inner_low):
-        low, high = max(low, inner_low - reach), min(high, inner_high + reach)
+    edges = _edges(distinct, counts)
+    low, high = _bounds(known, distinct)
     clipped = np.clip(known, low, high)
     in_bins = np.diff(np.searchsorted(known, edges, "right"), prepend=0, append=len(known))
     return NumberProfile(

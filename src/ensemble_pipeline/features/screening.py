@@ -19,7 +19,12 @@ from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
 
 _MOST_CELLS = 6_000_000
+_FEWEST_ROWS, _MOST_ROWS = 2000, 100_000
+_PROBE_STEPS = 25
+_PENALTY = 10
 _MOST_FEATURES = 600
+_MOST_SEGMENTERS = 150
+_MOST_SLOPES = 48
 _MOST_CODES = 40
 _KNOTS = 12
 _PAIRED = 20
@@ -43,7 +48,9 @@ class Probe:
 
 
 def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
-    rows = rows.thinned(max(2000, min(100_000, _MOST_CELLS // len(feature_set.features))))
+    rows = rows.thinned(
+        max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(feature_set.features)))
+    )
     matrix = standardise(feature_set, rows.frame)
     if feature_set.categories:
         singles = [(j,) for j in range(len(feature_set.numbers), len(feature_set.features))]
@@ -59,11 +66,11 @@ def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
     matrix = matrix[:, features] if len(features) < matrix.shape[1] else matrix
     gram = (matrix.T @ matrix).astype(np.float64)
     # Steps with the curvature's upper bound of 1/4 always descend (Böhning and Lindsay's method).
-    inverse = np.linalg.inv(gram / 4 + 10 * np.eye(len(features)))
+    inverse = np.linalg.inv(gram / 4 + _PENALTY * np.eye(len(features)))
     logits, coefficients = np.full(len(rows), logit(rate)), np.zeros(len(features))
-    for _ in range(25):
+    for _ in range(_PROBE_STEPS):
         residuals = -gradients(sigmoid(logits), rows.label, weight).astype(np.float32)
-        step = inverse @ (residuals @ matrix - 10 * coefficients)
+        step = inverse @ (residuals @ matrix - _PENALTY * coefficients)
         coefficients += step
         logits += matrix @ step.astype(np.float32) + 4 * residuals.mean()
     chance = sigmoid(logits)
@@ -136,14 +143,14 @@ def find_codes(feature_set: FeatureSet, probe: Probe) -> list[Field]:
 
 def find_pairs(feature_set: FeatureSet, probe: Probe, codes: list[Field]) -> list[Field]:
     """Pairs of categories or codes whose joint values say more than each does alone."""
-    singles = [field[0] for field in codes] + list(
-        range(len(feature_set.numbers), len(feature_set.features))
-    )
-    singles = sorted(sorted(singles, key=lambda j: -abs(probe.correlations[j]))[:_PAIRED])
+    categories = range(len(feature_set.numbers), len(feature_set.features))
+    candidates = [*(field[0] for field in codes), *categories]
+    candidates.sort(key=lambda j: -abs(probe.correlations[j]))
+    singles = sorted(candidates[:_PAIRED])
     residuals = probe.residuals.copy()
     for keys in make_fields(feature_set, [(j,) for j in singles]).keys(probe.rows.frame):
         value = _positions(keys)
-        effects = np.bincount(value, residuals) / (np.bincount(value, probe.curvature) + 10)
+        effects = np.bincount(value, residuals) / (np.bincount(value, probe.curvature) + _PENALTY)
         residuals -= effects[value] * probe.curvature
     pairs: list[Field] = list(itertools.combinations(singles, 2))
     return sorted(_best(_scores(feature_set, probe, pairs, residuals), _MOST_PAIRS))
@@ -160,8 +167,10 @@ def segment_candidates(feature_set: FeatureSet) -> list[int]:
 
 def segment_scores(feature_set: FeatureSet, probe: Probe) -> dict[int, float]:
     """For each column with few values, how surely the slopes differ between its segments."""
-    candidates = segment_candidates(feature_set)[:150]
-    strongest = np.argsort(-np.abs(probe.correlations[probe.features]), kind="stable")[:48]
+    candidates = segment_candidates(feature_set)[:_MOST_SEGMENTERS]
+    strongest = np.argsort(-np.abs(probe.correlations[probe.features]), kind="stable")[
+        :_MOST_SLOPES
+    ]
     spread, axes = np.linalg.eigh(probe.gram[np.ix_(strongest, strongest)] / len(probe.rows))
     whitened = probe.matrix[:, strongest] @ (axes / np.sqrt(spread + 0.1)).astype(np.float32)
     pulls = (whitened * probe.residuals[:, None]).T.copy()

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ensemble_pipeline.arrays import Floats, Keys
-from ensemble_pipeline.errors import located
+from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.features.counts import COUNTS
 from ensemble_pipeline.features.differences import DIFFERENCES
 from ensemble_pipeline.features.profile import (
@@ -47,8 +47,13 @@ def _token_keys(values: Any, width: int | None) -> tuple[Floats, Keys]:
 
 def _derive(frame: Frame, steps: Mapping[str, Step], token_widths: Mapping[int, int]) -> Frame:
     numbers, keys, tokens = [frame.numbers], [frame.keys], {}
-    for step in steps.values():
+    for name, step in steps.items():
         values = step.apply(frame)
+        if len(values) != len(step.features):
+            raise UserError(
+                f"the transform {quote(name)} has {len(step.features)} features, "
+                f"but its `apply` gave {len(values)}."
+            )
         if isinstance(values, np.ndarray) and values.dtype.kind == "f":
             numbers.append(values)  # As one block, which is quicker for a single row.
             continue

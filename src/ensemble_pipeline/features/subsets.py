@@ -15,7 +15,7 @@ Method = Literal["kbest", "rfe", "union", "both"]
 
 @stored_as("Subset")
 class Subset(Settings):
-    """Each method keeps `size` features, or else the `share` of all.
+    """A choice of features, for which each method keeps `size`, or else the `share` of all.
 
     `union` joins what KBest and RFE keep, so it can be larger. `both` takes their best in turn,
     up to the size exactly.

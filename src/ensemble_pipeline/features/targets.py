@@ -35,7 +35,7 @@ def _count(
 @stored_as("Targets")
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`table` has the two values for each key of the vocabulary, and last for an unknown key."""
+    """A fitted target encoding. `table` has two values for each key, and last for an unknown one."""
 
     fields: Fields
     vocabulary: Vocabulary

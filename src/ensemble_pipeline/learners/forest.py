@@ -61,7 +61,9 @@ _NO_LEAVES = np.zeros((0, 0), np.int32)
 @stored_as("Forest")
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """A node is (2 * feature + whether empty goes right, the threshold's bits, the left child).
+    """Trees whose leaves' values add up to the logit.
+
+    A node is (2 * feature + whether empty goes right, the threshold's bits, the left child).
 
     The right child follows the left. A leaf is its own left child, with NaN as its threshold.
     A tree is (its root, its depth).
@@ -85,17 +87,18 @@ class Forest:
 
 
 def merge_forests(forests: Sequence[Forest], weights: Sequence[float]) -> Forest:
-    starts = np.cumsum([0, *(len(forest.nodes) for forest in forests)])[:-1]
-    each = list(zip(forests, starts, weights, strict=True))
+    intercept, nodes, trees, values, start = 0.0, [], [], [], 0
+    for forest, weight in zip(forests, weights, strict=True):
+        intercept += forest.intercept * weight
+        nodes.append(forest.nodes + np.array([0, 0, start]))
+        trees.append(forest.trees + np.array([start, 0]))
+        values.append(forest.values * np.float32(weight))
+        start += len(forest.nodes)
     return Forest(
-        float(sum(forest.intercept * weight for forest, _, weight in each)),
-        np.vstack([forest.nodes + np.array([0, 0, start]) for forest, start, _ in each]).astype(
-            np.int32
-        ),
-        np.vstack([forest.trees + np.array([start, 0]) for forest, start, _ in each]).astype(
-            np.int32
-        ),
-        np.concatenate([forest.values * np.float32(weight) for forest, _, weight in each]),
+        float(intercept),
+        np.vstack(nodes).astype(np.int32),
+        np.vstack(trees).astype(np.int32),
+        np.concatenate(values),
     )
 
 

@@ -130,7 +130,7 @@ class Tape:
 @stored_as("Network")
 @dataclass(frozen=True, eq=False)
 class Network:
-    """All dense weights lie in `flat`, so that one loop updates them.
+    """A fitted network. All dense weights lie in `flat`, so that one loop updates them.
 
     `sizes` are the widths from the embedded input to the last hidden layer. `table` holds the
     slots' vectors, and last their squared gradients.

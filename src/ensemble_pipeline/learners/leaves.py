@@ -46,19 +46,27 @@ def _with_weights(forest: Forest, linear: Linear) -> Forest:
     return replace(forest, intercept=linear.intercept, values=values)
 
 
-def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
-    batch = join_batches(batches)
-    # Halves of alternate runs: neighbours, the likeliest near copies, stay together, and yet each
-    # half reaches over the whole of a sorted table.
+def _halves(batch: Batch) -> list[Batch]:
+    """Two halves, made of alternate runs of each class.
+
+    Neighbours, the likeliest near copies, stay together, and yet each half reaches over the whole
+    of a sorted table.
+    """
     rank = np.empty(len(batch))
     for outcome in (0, 1):
         own = batch.label == outcome
         rank[own] = np.arange(own.sum()) / max(own.sum(), 1)
     runs = 2 * np.clip(len(batch) // _FEWEST_IN_A_RUN // 2, 1, _MOST_RUNS // 2)
     odd = (rank * runs).astype(int) % 2 == 1
-    halves = [batch.take(np.flatnonzero(half)) for half in (~odd, odd)]
+    return [batch.take(np.flatnonzero(half)) for half in (~odd, odd)]
+
+
+def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
+    batch = join_batches(batches)
+    even, odd = _halves(batch)
+    turns = [(even, odd), (odd, even)] if len(odd) else [(batch, batch)]
     forests, part_logits = [], []
-    for first, second in (halves, halves[::-1]) if len(halves[1]) else [(batch, batch)]:
+    for first, second in turns:
         forest = grow(first, job, settings)
         validation = None if job.validation is None else _as_leaves(forest, job.validation)
         stage = LogisticSettings(penalty=settings.leaf_penalty)

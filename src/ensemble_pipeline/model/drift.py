@@ -13,6 +13,8 @@ from ensemble_pipeline.stored import stored_as
 FEWEST_ROWS = 30
 _SHIFTED = 0.25
 _BINS = 10
+_MORE_EMPTY = 0.1
+_UNLIKELY = 1e-6
 
 
 @stored_as("Shift")
@@ -57,9 +59,9 @@ def find_shifts(feature_set: FeatureSet, counts: Floats) -> list[Shift]:
         column, empty = name.partition(LIST_MARK)[0], own[-1] / rows
         # Chance alone gives an index of about bins / rows, on either side.
         threshold = _SHIFTED + 4 * _BINS * (1 / rows + 1 / feature_set.sampled_rows)
-        if empty - expected[-1] > 0.1 + 2 / rows**0.5 or (
-            empty == 1 and expected[-1] ** rows < 1e-6
-        ):
+        more_empty = empty - expected[-1] > _MORE_EMPTY + 2 / rows**0.5
+        all_empty = empty == 1 and expected[-1] ** rows < _UNLIKELY
+        if more_empty or all_empty:
             found = f"is empty in {empty:.0%} of rows, against {expected[-1]:.0%} in training"
             shifts[column] = Shift(column, found)
         elif kinds[name] != "date" and (index := _stability_index(expected, own)) > threshold:

@@ -12,7 +12,7 @@ _FOLDS_WITHIN = ((3.5, 2), (7, 4))
 
 @stored_as("Validation")
 class Validation(Settings):
-    """A table past either `large_` size is streamed, and gets one split in place of folds."""
+    """How rows are held out. A table past either `large_` size gets one split in place of folds."""
 
     folds: int = Field(6, ge=2, le=50)
     large_rows: int = Field(300_000, ge=1)
@@ -22,7 +22,7 @@ class Validation(Settings):
 
 
 class ValidationRequest(Validation):
-    """With `adapt_folds`, a tight time limit lowers the number of folds."""
+    """Validation as asked for. With `adapt_folds`, a tight time limit lowers the number of folds."""
 
     adapt_folds: bool = False
 
