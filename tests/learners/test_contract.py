@@ -1,6 +1,5 @@
 """Every learner meets the same contract."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,10 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
-from ensemble_pipeline import stored
-from ensemble_pipeline.inputs import Batch, Inputs
+from ensemble_pipeline import UserError, stored
+from ensemble_pipeline.inputs import NO_TOKEN, Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import Job
+from ensemble_pipeline.learners.contract import PARTS, Job
 from ensemble_pipeline.learners.forest import from_xgboost
 from ensemble_pipeline.learners.layers import Tape
 from ensemble_pipeline.learners.network import NetworkSettings, start_network
@@ -40,6 +39,11 @@ def learner(request):
     return LEARNERS[request.param]
 
 
+def those_with(declaration):
+    able = [own for own in LEARNERS.values() if getattr(own, declaration)]
+    return pytest.mark.parametrize("learner", able, ids=lambda own: own.name)
+
+
 NEW = batch(seed=1)
 
 
@@ -47,6 +51,10 @@ def fit(learner, rows, settings=None, **job):
     return learner.fit(
         [rows], Job(**{"validation": NEW, "buckets": BUCKETS} | job), settings or learner.settings()
     )
+
+
+def loss_of(model, rows=NEW):
+    return log_loss(rows.label, expit(model.predict(rows.inputs)))
 
 
 def test_it_learns_and_is_the_same_after_saving(learner):
@@ -66,6 +74,7 @@ def test_only_the_rows_and_the_seed_matter(learner):
     )
 
 
+@those_with("takes_offset")
 def test_an_offset_that_explains_the_labels_leaves_little_to_learn(learner):
     def explained(rows):
         return replace(rows, offset=2 * rows.inputs.numbers[:, 0] - rows.inputs.numbers[:, 1])
@@ -89,10 +98,8 @@ def test_weights_count(learner):
 
 def test_a_deadline_that_has_passed_gives_a_rougher_model(learner):
     losses = [
-        log_loss(
-            NEW.label, expit(fit(learner, batch(), deadline=deadline).model.predict(NEW.inputs))
-        )
-        for deadline in (time.time() - 1, time.time() + 1000)
+        loss_of(fit(learner, batch(), deadline=deadline, clock=lambda: 100).model)
+        for deadline in (99, 101)
     ]
     assert np.log(2) + 0.01 > losses[0] > losses[1]
 
@@ -103,9 +110,75 @@ def test_the_settled_settings_repeat_the_fit_without_validation(learner):
     assert np.abs(first.model.predict(NEW.inputs) - again.model.predict(NEW.inputs)).mean() < 0.1
 
 
+@those_with("sparse")
+def test_slots_are_learned_as_categories(learner):
+    model = fit(learner, batch()).model
+    logits = model.predict(Inputs(np.zeros((BUCKETS, 4), np.float32), np.int32([range(BUCKETS)]).T))
+    assert logits[1::2].mean() > logits[::2].mean() + 0.5
+
+
+@those_with("takes_tokens")
+def test_tokens_are_learned_and_their_padding_counts_for_nothing(learner):
+    def as_tokens(rows, padding):
+        numbers, slots = rows.inputs.numbers, rows.inputs.slots
+        tokens = np.pad(slots, ((0, 0), (0, padding)), constant_values=NO_TOKEN)
+        return replace(rows, inputs=Inputs(numbers, slots[:, :0], tokens))
+
+    def logits(padding):
+        rows, new = as_tokens(batch(), padding), as_tokens(NEW, padding)
+        models = [fit(learner, rows, validation=new).model]
+        if learner.streaming:
+            job = Job(buckets=BUCKETS)
+            models.append(learner.streaming.start(rows, job, learner.settings()).model())
+        return np.array([model.predict(new.inputs) for model in models])
+
+    assert_allclose(logits(5), logits(0), atol=1e-5)
+    odd = NEW.inputs.slots[:, 0] % 2 == 1
+    assert (logits(5)[:, odd].mean(axis=1) > logits(5)[:, ~odd].mean(axis=1) + 0.5).all()
+
+
+@those_with("takes_start")
+def test_a_fit_goes_on_from_its_starting_model(learner):
+    good, few = fit(learner, batch(8000)).model, batch(40, seed=2)
+    assert loss_of(fit(learner, few, start=good).model) < loss_of(good) + 0.01
+    assert loss_of(fit(learner, few).model) > loss_of(good) + 0.03
+    rough = fit(learner, few).model
+    fitted = fit(learner, batch(), start=rough, parts=np.arange(len(NEW)) % PARTS)
+    assert loss_of(fitted.model) < loss_of(rough) - 0.03
+    assert np.abs(fitted.part_logits - fitted.model.predict(NEW.inputs)).mean() < 0.1
+
+
+@those_with("takes_monotone")
+def test_monotone_numbers_never_move_the_logit_the_wrong_way(learner):
+    directions = (1, 1, -1, 0)  # The second runs against the truth.
+    model = fit(learner, batch(), monotone=directions).model
+    assert roc_auc_score(NEW.label, model.predict(NEW.inputs)) > 0.75
+    for j, direction in enumerate(directions):
+        raised = NEW.inputs.numbers.copy()
+        raised[:, j] += 0.3
+        change = model.predict(Inputs(raised, NEW.inputs.slots)) - model.predict(NEW.inputs)
+        assert (direction * change >= -1e-6).all()
+
+
 @pytest.mark.parametrize(
-    "learner", [own for own in LEARNERS.values() if own.merge], ids=lambda own: own.name
+    ("declaration", "job"),
+    [("takes_start", Job(start=object())), ("takes_monotone", Job(monotone=(0, 1)))],
 )
+def test_a_job_holds_only_what_the_learner_declares(learner, declaration, job):
+    if getattr(learner, declaration):
+        assert learner.checked(job) is job
+    else:
+        with pytest.raises(UserError, match=learner.name):
+            learner.checked(job)
+
+
+def test_what_it_declares_of_settings_names_real_ones(learner):
+    assert set(learner.slot_settings) <= set(learner.settings.model_fields)
+    for pace in learner.paces:
+        learner.settings(**pace)
+
+
+@those_with("merge")
 def test_a_merged_model_is_the_weighted_sum(learner):
     first, second = (fit(learner, batch(seed=seed)).model for seed in (2, 3))
     expected = 0.3 * first.predict(NEW.inputs) + 0.5 * second.predict(NEW.inputs)
@@ -114,9 +187,7 @@ def test_a_merged_model_is_the_weighted_sum(learner):
     )
 
 
-@pytest.mark.parametrize(
-    "learner", [own for own in LEARNERS.values() if own.streaming], ids=lambda own: own.name
-)
+@those_with("streaming")
 def test_merged_replicas_improve_on_their_start(learner):
     start = learner.streaming.start(batch(300), Job(buckets=BUCKETS), learner.settings())
     replicas = [stored.loads(stored.dumps(start)) for _ in range(3)]

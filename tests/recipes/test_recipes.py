@@ -3,10 +3,16 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 from ensemble_pipeline import UserError
+from ensemble_pipeline.features.encoding import Encoding
+from ensemble_pipeline.features.space import TRANSFORMS
+from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.recipes.files import dump_recipe, load_recipe
+from ensemble_pipeline.recipes.recipe import Recipe, SubModel
+from ensemble_pipeline.recipes.validation import Validation
 from ensemble_pipeline.simulate.samples import sample_setting
 from ensemble_pipeline.simulate.segments import switched_rows
 from tests.support import ROOT, people, recipe_file
@@ -146,3 +152,43 @@ def test_a_setting_that_cannot_apply_is_refused(lab, learner, settings, large):
     with pytest.raises(UserError, match=f"models.own.settings.{min(settings)} cannot apply"):
         train(large)
     assert train(not large).row()["validation_auc"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "remedy"),
+    [
+        ("pooling", False, {"structure": "by(country)"}),
+        ("fewest_rows", 9, {"structure": "shards(2)"}),
+        ("features.bins", 8, {"features.numbers": "binned"}),
+        ("features.buckets", 64, {"features.numbers": "binned"}),
+        ("features.hash_names", False, {"features.categories": "hashed"}),
+        ("features.codes", True, {"features.categories": "target"}),
+        ("features.pairs", "auto", {"features.categories": "hashed"}),
+        ("features.numbers", "binned", {"features.columns": "all"}),
+        ("settings.embedding", 4, {"features.categories": "hashed"}),
+    ],
+)
+def test_a_key_that_can_have_no_effect_is_refused(lab, key, value, remedy):
+    features = {"categories": "onehot", "columns": "categories" if "numbers" in key else "all"}
+    file = recipe_file(lab.folder, {"own": {"learner": "network", "features": features}})
+    with pytest.raises(UserError, match=f"models.own.{key} cannot apply"):
+        load_recipe(file, {f"models.own.{key}": value})
+    load_recipe(file, {f"models.own.{k}": v for k, v in (remedy | {key: value}).items()})
+
+
+def test_a_written_recipe_trains_though_it_records_an_idle_setting(lab):
+    written = yaml.safe_load(dump_recipe(lab.run(["recipe"], people()).recipe))
+    written["models"]["logistic"]["features"]["bins"] = 16
+    assert lab.train(people(), lab.write(yaml.safe_dump(written), "again.yml")).row()
+
+
+@pytest.mark.parametrize("name", ["auto", "clicks"])
+def test_the_written_recipe_spells_out_every_default(lab, name):
+    written = yaml.safe_load(dump_recipe(lab.run(["recipe"], people(), name).recipe))
+    assert set(written) == set(Recipe.model_fields)
+    assert set(written["validation"]) == set(Validation.model_fields)
+    assert set(written["transforms"]["counts"]) == set(TRANSFORMS["counts"].settings.model_fields)
+    for model in written["models"].values():
+        assert set(model) == set(SubModel.model_fields)
+        assert set(model["features"]) == set(Encoding.model_fields)
+        assert set(model["settings"]) == set(LEARNERS[model["learner"]].settings.model_fields)
