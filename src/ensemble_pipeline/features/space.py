@@ -69,7 +69,7 @@ def _derive(frame: Frame, steps: Mapping[str, Step], token_widths: Mapping[int, 
 
 
 def _stacked(blocks: list[Any]) -> Any:
-    return np.vstack(blocks) if len(blocks) > 1 else blocks[0]
+    return np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
 
 
 @stored_as("Space")

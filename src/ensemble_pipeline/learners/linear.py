@@ -41,7 +41,9 @@ class Linear:
     sparse: Floats
 
     def predict(self, inputs: Inputs) -> Floats:
-        positions = self.slots.find(inputs.slots_and_tokens().astype(np.uint64))
+        positions = inputs.slots  # Without sparse weights, none of them counts.
+        if len(self.sparse):
+            positions = self.slots.find(inputs.slots_and_tokens().astype(np.uint64))
         return _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
 
 

@@ -19,18 +19,19 @@ DAMPING = np.float32(4)
 @compiled
 def _descend(
     table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
-    rate: np.float32,
+    rate: np.float32, padding: int | None,
 ) -> float:  # fmt: skip
     """One step for each row. Returns the loss that each row had before its own step.
 
     The link and loss of `metrics.py` are written out here, so that they compile into the loop.
+    Without `padding`, the tests for it are compiled away.
     """
     dense = table[len(table) - numbers.shape[1] - 1 :]
     total = 0.0
     for row in range(len(label)):
         logit = offset[row] + dense[-1, 0]
         for slot in slots[row]:
-            if slot != NO_TOKEN:
+            if padding is None or slot != padding:
                 logit += table[np.uint32(slot), 0]
         for j, value in enumerate(numbers[row]):
             logit += dense[j, 0] * value
@@ -38,7 +39,7 @@ def _descend(
         total -= weight[row] * np.log(chance if label[row] else 1 - chance)
         gradient = weight[row] * (chance - label[row])
         for slot in slots[row]:
-            if slot == NO_TOKEN:
+            if padding is not None and slot == padding:
                 continue
             at = np.uint32(slot)
             table[at, 1] += gradient * gradient
@@ -93,7 +94,7 @@ class OnlineLogistic:
         inputs = batch.inputs
         return _descend(
             self.table, inputs.numbers, inputs.slots_and_tokens(), batch.label, batch.weight,
-            batch.offset, np.float32(self.rate),
+            batch.offset, np.float32(self.rate), None if inputs.tokens is None else NO_TOKEN,
         )  # fmt: skip
 
     def advance(self, batch: Batch) -> None:

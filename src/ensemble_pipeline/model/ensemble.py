@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -90,8 +90,12 @@ class Ensemble:
             [self.member_logits(features.take(rows)) for rows in _batches(len(features))]
         )
 
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.array([member.weight for member in self.members])
+
     def combine(self, member_logits: Floats) -> Floats:
-        return self.intercept + np.array([member.weight for member in self.members]) @ member_logits
+        return self.intercept + self._weights @ member_logits
 
     def probabilities(self, features: Frame) -> Floats:
         return sigmoid(self.combine(self.member_logits(features)))

@@ -35,7 +35,8 @@ class Feature:
 
 
 def _date_parts(seconds: Floats) -> Floats:
-    known = np.nan_to_num(seconds)
+    empty = np.isnan(seconds)
+    known = np.where(empty, 0, seconds)
     day = (known // 86400).astype("datetime64[D]")
     month = day.astype("datetime64[M]")
     parts = [
@@ -45,7 +46,7 @@ def _date_parts(seconds: Floats) -> Floats:
         (day.astype(np.int64) + 3) % 7,
         known % 86400 // 3600,
     ]
-    return np.where(np.isnan(seconds), np.nan, parts)
+    return np.where(empty, np.nan, parts)
 
 
 @stored_as("Schema")
