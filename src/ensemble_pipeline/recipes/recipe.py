@@ -11,6 +11,7 @@ from ensemble_pipeline.features.encoding import Encoding
 from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.features.subsets import Generated, Subset
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.plugins import import_plugins
 from ensemble_pipeline.recipes.validation import Validation, ValidationRequest
 from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.structures.language import parse
@@ -153,6 +154,12 @@ class Recipe(Settings):
     models: dict[Name, SubModel] = Field(min_length=1)
     combine: Literal["best", "stack", "average"] = "best"
     adapt: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_plugins_known(cls, given: Any) -> Any:
+        import_plugins()
+        return given
 
     @field_validator("transforms")
     @classmethod
