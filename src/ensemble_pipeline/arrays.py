@@ -31,7 +31,3 @@ def compiled(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """For a small step of a compiled loop, where passing an array costs more than the step."""
     return _jit(function, inline="always")
-
-
-def sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logits, -35, 35)))

@@ -31,7 +31,7 @@ def test_copies_stay_on_one_side_and_are_counted(lab, validation):
     assert trained.row()["validation_auc"] < 0.7
     assert "2,000 rows are copies" in trained.figures.validation
     assert not any("--drop" in warning for warning in trained.figures.warnings)
-    training, held_out = trained.folds.training(0), trained.plan.folds.held_out(0)
+    training, held_out = trained.folds.training(0), trained.folds.held_out(0)
     assert not set(table.index[training.number]) & set(table.index[held_out.number])
     parts = pd.Series(inner_parts(training.group, 0))
     assert parts.groupby(table.index[training.number]).nunique().max() == 1
@@ -75,7 +75,7 @@ def test_copies_that_differ_in_a_few_columns_stay_on_one_side(lab, varying):
     trained = lab.train(table, recipe_file(lab.folder, TREES))
     assert trained.row()["validation_auc"] < 0.7
     assert "1,125 rows are copies" in trained.figures.validation
-    training, held_out = trained.folds.training(0), trained.plan.folds.held_out(0)
+    training, held_out = trained.folds.training(0), trained.folds.held_out(0)
     assert not set(table.index[training.number]) & set(table.index[held_out.number])
 
 

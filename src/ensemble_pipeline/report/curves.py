@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, sigmoid
-from ensemble_pipeline.metrics import Tally
+from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.metrics import Tally, sigmoid
 
 _POINTS = 300
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ensemble_pipeline.arrays import sigmoid
 from ensemble_pipeline.evaluation.results import Figures
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.subsets import Ranking, Subset
+from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.ensembling import OutOfFold

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.arrays import sigmoid
+from ensemble_pipeline.metrics import sigmoid
 
 
 def switched_rows(rows: int, seed: int, *, switch: bool) -> tuple[pa.Table, str]:

@@ -88,7 +88,7 @@ class ChunkFitter:
         if not batch.weight[stops].sum() or len(set(batch.label[fits])) < 2:
             return {}
         trial = replace(_within(job, _TRIAL_SHARE), validation=batch.take(stops))
-        return self.learner.fit([batch.take(fits)], trial, self.settings).tuned_settings
+        return self.learner.fit([batch.take(fits)], trial, self.settings).settled
 
     def _fit_validated(self, batch: Batch, job: Job) -> Model:
         if self.learner.keeps_judges:
@@ -96,7 +96,7 @@ class ChunkFitter:
         else:
             fitted = fit_by_halves(self.learner, batch, job, self.settings)
         self.validated.append(fitted)
-        self.tuned_settings = self.tuned_settings or dict(fitted.tuned_settings)
+        self.tuned_settings = self.tuned_settings or dict(fitted.settled)
         return fitted.model
 
     def _job_for(self, chunk: Chunk) -> Job:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, sigmoid
-from ensemble_pipeline.metrics import row_losses
+from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.metrics import row_losses, sigmoid
 
 # The summed log loss that two free numbers gain by chance, one time in twenty.
 _GAIN_BY_CHANCE = 3.0

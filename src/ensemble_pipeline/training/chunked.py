@@ -173,7 +173,7 @@ def _joined(
         for term in outcome.terms:
             model = root.model if root and isinstance(term.model, _Root) else term.model
             terms.append(replace(term, model=model, weight=term.weight / seen))
-    tuned_settings = dict(root.tuned_settings) if root else {}
+    tuned_settings = dict(root.settled) if root else {}
     scores = Scores(
         np.sum([outcome.scores.plain for outcome in outcomes], axis=0) / seen,
         np.sum([outcome.scores.pooled for outcome in outcomes], axis=0) / seen,

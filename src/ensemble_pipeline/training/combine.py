@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from ensemble_pipeline.arrays import Floats, Integers, Mask, sigmoid
-from ensemble_pipeline.metrics import Metric, loss
+from ensemble_pipeline.arrays import Floats, Integers, Mask
+from ensemble_pipeline.metrics import Metric, loss, sigmoid
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.training.calibration import calibrate
 

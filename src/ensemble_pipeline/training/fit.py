@@ -32,7 +32,12 @@ _STOPPING_ROWS = 50_000
 def encoder_for(model: SubModel, feature_set: FeatureSet, features: FoldFeatures) -> Encoder:
     learner = LEARNERS[model.learner]
     return make_encoder(
-        feature_set, model.features, features, scaled=learner.scaled, sparse=learner.sparse
+        feature_set,
+        model.features,
+        features,
+        scaled=learner.scaled,
+        sparse=learner.sparse,
+        takes_tokens=learner.takes_tokens,
     )
 
 
@@ -159,6 +164,7 @@ class Fit:
         job = Job(
             None, self.deadline, self.seed, self.metric, self.encoder.buckets, clock=self.clock
         )
+        job = self.learner.checked(job)
         if not validated or self.held_out is None:
             return job
         return replace(job, validation=self._validation, parts=self.quarters[self.stopping])

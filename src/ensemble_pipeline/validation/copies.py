@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaincc
 
-from ensemble_pipeline.arrays import Floats, Keys, sigmoid
+from ensemble_pipeline.arrays import Floats, Keys
 from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.features.copies import (
     FEWEST_PAIRS,
@@ -24,6 +24,7 @@ from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.learners.trees import TreeSettings, grow
+from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.schema.columns import DATE_PARTS
 from ensemble_pipeline.schema.frame import Frame, Rows, evenly
 from ensemble_pipeline.schema.hashing import uniform
