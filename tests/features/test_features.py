@@ -11,7 +11,7 @@ from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_enc
 from ensemble_pipeline.features.fields import make_fields, name_keys
 from ensemble_pipeline.features.screening import find_codes, find_pairs, fit_probe
 from ensemble_pipeline.features.subsets import Subset, rank
-from ensemble_pipeline.features.targets import inner_parts, make_counter
+from ensemble_pipeline.features.targets import inner_folds_of, make_counter
 from tests.support import people, recipe_file
 
 
@@ -123,7 +123,7 @@ def test_target_counts_add_up_and_a_row_never_meets_its_own_label(lab):
     for own in np.array_split(np.arange(len(rows)), 7):
         counter.count(rows.take(own), parts)
     assert_allclose(parts, whole)
-    keys, part = rows.frame.keys[0], inner_parts(rows.group, 0)
+    keys, part = rows.frame.keys[0], inner_folds_of(rows.group, 0)
     others, prior = rows.label[(keys == keys[0]) & (part != part[0])], rows.label.mean()
     expected = np.log((others.sum() / prior + 5) / ((1 - others).sum() / (1 - prior) + 5))
     assert counter.finish(whole).encode(rows)[0, 0, 0] == pytest.approx(expected, abs=1e-6)

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from ensemble_pipeline import UserError, stored
 from ensemble_pipeline.inputs import NO_TOKEN, Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import PARTS, Job
+from ensemble_pipeline.learners.contract import QUARTERS, Job
 from ensemble_pipeline.learners.forest import from_xgboost
 from ensemble_pipeline.learners.layers import Tape
 from ensemble_pipeline.learners.network import NetworkSettings, start_network
@@ -143,9 +143,9 @@ def test_a_fit_goes_on_from_its_starting_model(learner):
     assert loss_of(fit(learner, few, start=good).model) < loss_of(good) + 0.01
     assert loss_of(fit(learner, few).model) > loss_of(good) + 0.03
     rough = fit(learner, few).model
-    fitted = fit(learner, batch(), start=rough, parts=np.arange(len(NEW)) % PARTS)
+    fitted = fit(learner, batch(), start=rough, quarters=np.arange(len(NEW)) % QUARTERS)
     assert loss_of(fitted.model) < loss_of(rough) - 0.03
-    assert np.abs(fitted.part_logits - fitted.model.predict(NEW.inputs)).mean() < 0.1
+    assert np.abs(fitted.quarter_logits - fitted.model.predict(NEW.inputs)).mean() < 0.1
 
 
 @those_with("takes_monotone")

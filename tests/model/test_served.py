@@ -80,6 +80,7 @@ def test_a_record_that_cannot_be_meant_gets_status_400(post, form, record):
     assert refusal.value.get_http_status_code() == 400
 
 
+@pytest.mark.slow
 def test_sparks_time_zone_changes_no_probability(saved, tmp_path):
     from pyspark.sql import SparkSession, functions
 

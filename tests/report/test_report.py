@@ -33,6 +33,7 @@ def report(lab, *arguments, **given):
 
 
 @pytest.mark.skipif(not BROWSER, reason="no Chromium is on PATH or named by CHROMIUM")
+@pytest.mark.slow
 def test_the_report_works_offline_wide_and_narrow_and_users_text_stays_text(lab):
     table = (
         people()

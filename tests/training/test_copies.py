@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from ensemble_pipeline import UserError
-from ensemble_pipeline.features.targets import inner_parts
+from ensemble_pipeline.features.targets import inner_folds_of
 from ensemble_pipeline.table import labelled as labelled
 from tests.support import people, recipe_file
 
@@ -33,7 +33,7 @@ def test_copies_stay_on_one_side_and_are_counted(lab, validation):
     assert not any("--drop" in warning for warning in trained.figures.warnings)
     training, held_out = trained.folds.training(0), trained.folds.held_out(0)
     assert not set(table.index[training.number]) & set(table.index[held_out.number])
-    parts = pd.Series(inner_parts(training.group, 0))
+    parts = pd.Series(inner_folds_of(training.group, 0))
     assert parts.groupby(table.index[training.number]).nunique().max() == 1
 
 

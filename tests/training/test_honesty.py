@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ensemble_pipeline.features.targets import inner_parts
+from ensemble_pipeline.features.targets import inner_folds_of
 from tests.support import EVERY_LEARNER, Lab, people, recipe_file
 
 LARGE = {"large_rows": 1000}
@@ -59,7 +59,8 @@ def test_no_group_is_on_both_sides_and_no_fold_learns_from_the_future(lab, valid
             assert not set(before.group) & set(after.group)
             assert not time or before.time.max() < after.time.min(initial=np.inf)
         assert (
-            pd.Series(inner_parts(training.group, 0)).groupby(training.group).nunique().max() == 1
+            pd.Series(inner_folds_of(training.group, 0)).groupby(training.group).nunique().max()
+            == 1
         )
 
 

@@ -12,7 +12,7 @@ from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.ensembling import OutOfFold
-from ensemble_pipeline.training.fit import Outcome
+from ensemble_pipeline.training.fit import FitResult
 from ensemble_pipeline.training.fitting import Fits
 from ensemble_pipeline.training.planning import Cut, Plan, Planned
 from ensemble_pipeline.validation.intervals import paired_intervals
@@ -93,11 +93,11 @@ def _standings(
     }
 
 
-def _status(outcomes: list[Outcome], weight: float) -> Status:
+def _status(results: list[FitResult], weight: float) -> Status:
     return Status(
         "used" if weight else "no weight",
-        rows_seen=min(outcome.rows_seen for outcome in outcomes),
-        hit_deadline=any(outcome.hit_deadline for outcome in outcomes),
+        rows_seen=min(result.rows_seen for result in results),
+        hit_deadline=any(result.hit_deadline for result in results),
     )
 
 
@@ -119,13 +119,13 @@ def make_leaderboard(
         if name not in fits.files:
             cut.append(_entry(planned, chosen[name], Status("cut", fits.cut[name]), {}))
             continue
-        outcomes: list[Outcome] = [load(file) for file in fits.files[name]]
-        spans = [outcome.span for outcome in outcomes]
+        results: list[FitResult] = [load(file) for file in fits.files[name]]
+        spans = [result.span for result in results]
         all_spans += spans
         figures = _figures(name, tallies) | {"fit_seconds": _busy_seconds(spans)} | standings[name]
         if planned.named_axes and planned.model.pooling:
-            figures["pooling_strength"] = float(np.mean([own.finish.strength for own in outcomes]))
-        fitted.append(_entry(planned, chosen[name], _status(outcomes, figures["weight"]), figures))
+            figures["pooling_strength"] = float(np.mean([own.finish.strength for own in results]))
+        fitted.append(_entry(planned, chosen[name], _status(results, figures["weight"]), figures))
     fitted.sort(key=lambda own: own.figures[f"validation_{metric}"], reverse=metric == "auc")
 
     used = [entry for entry in fitted if entry.status.fate == "used"]

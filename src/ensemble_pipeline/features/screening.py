@@ -1,6 +1,6 @@
 """Quick tests of what a linear model misses: codes, pairs of columns, and segments.
 
-Each test asks whether the residuals of some rows predict those of others, across inner parts that
+Each test asks whether the residuals of some rows predict those of others, across inner folds that
 keep groups whole, and answers with a z-score.
 """
 
@@ -13,7 +13,7 @@ from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.encoding import standardise
 from ensemble_pipeline.features.fields import Field, make_fields
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.features.targets import PARTS, inner_parts, make_counter
+from ensemble_pipeline.features.targets import INNER_FOLDS, inner_folds_of, make_counter
 from ensemble_pipeline.metrics import curvatures, gradients, logit, sigmoid
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
@@ -44,7 +44,7 @@ class Probe:
     correlations: Floats
     residuals: Floats
     curvature: Floats
-    parts: Integers
+    inner_folds: Integers
 
 
 def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
@@ -76,23 +76,23 @@ def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
     chance = sigmoid(logits)
     return Probe(
         rows, features, matrix, gram, correlations, -gradients(chance, rows.label, weight),
-        curvatures(chance, weight), inner_parts(rows.group, seed),
+        curvatures(chance, weight), inner_folds_of(rows.group, seed),
     )  # fmt: skip
 
 
 @compiled
-def _agreement(value: Integers, part: Integers, residuals: Floats, curvature: Floats) -> float:
+def _agreement(value: Integers, inner: Integers, residuals: Floats, curvature: Floats) -> float:
     size = value.max() + 1
-    sums, information = np.zeros((size, PARTS)), np.zeros(size)
+    sums, information = np.zeros((size, INNER_FOLDS)), np.zeros(size)
     for row in range(len(value)):
-        sums[value[row], part[row]] += residuals[row]
+        sums[value[row], inner[row]] += residuals[row]
         information[value[row]] += curvature[row]
     agreement = variance = 0.0
     for v in range(size):
         total = squares = fourths = 0.0
         for own in sums[v]:
             total, squares, fourths = total + own, squares + own**2, fourths + own**4
-        # Sums over pairs of different parts. Their signs are random if the value says nothing.
+        # Sums over pairs of different inner folds. Their signs are random if the value says nothing.
         agreement += (total**2 - squares) / 2 / (information[v] + 2)
         variance += (squares**2 - fourths) / 2 / (information[v] + 2) ** 2
     return agreement / np.sqrt(variance + 1e-12)
@@ -108,7 +108,7 @@ def _scores(
 ) -> dict[Field, float]:
     def score(field: Field) -> float:
         value = _positions(make_fields(feature_set, [field]).keys(probe.rows.frame)[0])
-        return _agreement(value, probe.parts, residuals, probe.curvature)
+        return _agreement(value, probe.inner_folds, residuals, probe.curvature)
 
     return {field: score(field) for field in fields}
 
@@ -127,7 +127,7 @@ def _roughness(values: Floats, probe: Probe) -> float:
     basis = np.array([np.interp(np.arange(count), knots, peak) for peak in np.eye(len(knots))])
     curve = np.linalg.solve((basis * information) @ basis.T + np.eye(len(knots)), basis @ sums)
     residuals = probe.residuals - (curve @ basis)[value] * probe.curvature
-    return _agreement(value.astype(np.int32), probe.parts, residuals, probe.curvature)
+    return _agreement(value.astype(np.int32), probe.inner_folds, residuals, probe.curvature)
 
 
 def find_codes(feature_set: FeatureSet, probe: Probe) -> list[Field]:
@@ -181,6 +181,6 @@ def segment_scores(feature_set: FeatureSet, probe: Probe) -> dict[int, float]:
         strict=True,
     ):
         value = _positions(keys)
-        each = [_agreement(value, probe.parts, row, probe.curvature) for row in pulls]
+        each = [_agreement(value, probe.inner_folds, row, probe.curvature) for row in pulls]
         scores[j] = float(np.sum(each) / np.sqrt(len(each)))
     return scores

@@ -1,6 +1,6 @@
 """Target encoding: a category's smoothed log odds, and its count.
 
-A training row is encoded from the other inner parts alone, so that it never meets its own label
+A training row is encoded from the other inner folds alone, so that it never meets its own label
 or that of its group. Any other row is encoded from all the training rows.
 """
 
@@ -14,22 +14,22 @@ from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import Vocabulary, uniform
 from ensemble_pipeline.stored import stored_as
 
-PARTS = 8
+INNER_FOLDS = 8
 SMOOTHING = 5.0
 
 
-def inner_parts(group: Keys, seed: int) -> Integers:
-    return (uniform(group, "inner", seed) * PARTS).astype(np.int32)
+def inner_folds_of(group: Keys, seed: int) -> Integers:
+    return (uniform(group, "inner", seed) * INNER_FOLDS).astype(np.int32)
 
 
 @compiled
 def _count(
-    positions: Integers, part: Integers, label: Floats, weight: Floats, counts: Floats
+    positions: Integers, inner: Integers, label: Floats, weight: Floats, counts: Floats
 ) -> None:
     for field in positions:
         for row, position in enumerate(field):
-            counts[part[row], position, 0] += weight[row] * label[row]
-            counts[part[row], position, 1] += weight[row]
+            counts[inner[row], position, 0] += weight[row] * label[row]
+            counts[inner[row], position, 1] += weight[row]
 
 
 @stored_as("Targets")
@@ -52,7 +52,7 @@ class Targets:
 @stored_as("InnerTargets")
 @dataclass(frozen=True, eq=False)
 class InnerTargets:
-    """The tables for training rows, one for each inner part. They are not saved with a model."""
+    """The tables for training rows, one for each inner fold. They are not saved with a model."""
 
     outer: Targets
     tables: Floats
@@ -60,25 +60,25 @@ class InnerTargets:
 
     def encode(self, rows: Rows) -> Floats:
         positions = self.outer.vocabulary.find(self.outer.fields.keys(rows.frame))
-        start = inner_parts(rows.group, self.seed) * self.tables.shape[1]
+        start = inner_folds_of(rows.group, self.seed) * self.tables.shape[1]
         return self.tables.reshape(-1, 2).take(start + positions, axis=0)
 
 
 @stored_as("Counter")
 @dataclass(frozen=True, eq=False)
 class Counter:
-    """Counts over a fixed vocabulary. They are bounded in size, and those of two parts add up."""
+    """Counts over a fixed vocabulary. They are bounded in size, and those of two sets of rows add up."""
 
     fields: Fields
     vocabulary: Vocabulary
     seed: int
 
     def empty(self) -> Floats:
-        return np.zeros((PARTS, len(self.vocabulary) + 1, 2))
+        return np.zeros((INNER_FOLDS, len(self.vocabulary) + 1, 2))
 
     def count(self, rows: Rows, counts: Floats) -> Floats:
         positions = self.vocabulary.find(self.fields.keys(rows.frame))
-        _count(positions, inner_parts(rows.group, self.seed), rows.label, rows.weight, counts)
+        _count(positions, inner_folds_of(rows.group, self.seed), rows.label, rows.weight, counts)
         return counts
 
     def finish(self, counts: Floats) -> InnerTargets:
@@ -93,7 +93,7 @@ class Counter:
             values[-1] = 0
             return values
 
-        tables = np.stack([table(total - own, 1 - 1 / PARTS) for own in counts])
+        tables = np.stack([table(total - own, 1 - 1 / INNER_FOLDS) for own in counts])
         return InnerTargets(
             Targets(self.fields, self.vocabulary, table(total, 1)), tables, self.seed
         )

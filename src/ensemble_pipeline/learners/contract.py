@@ -12,8 +12,8 @@ from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.metrics import Metric, best_intercept, loss
 from ensemble_pipeline.stored import Settings
 
-# Validation rows are dealt into so many parts: see `stopping.py`.
-PARTS = 4
+# Validation rows are dealt into quarters: see `stopping.py`.
+QUARTERS = 4
 
 
 class Model(Protocol):
@@ -29,7 +29,7 @@ class Job:
 
     validation: rows that may stop the fit. A refit has none.
     buckets: slots and tokens lie below it.
-    parts: each validation row's part, if those rows will also judge the fit.
+    quarters: each validation row's quarter, if those rows will also judge the fit.
     start: a model of this learner, on the same inputs, from which the fit goes on.
     monotone: for each of the numbers, 1 if the logit must not fall as it rises, -1 if it must not
         rise, and otherwise 0. Empty if nothing is constrained.
@@ -41,7 +41,7 @@ class Job:
     seed: int = 0
     metric: Metric = "logloss"
     buckets: int = 0
-    parts: Integers | None = None
+    quarters: Integers | None = None
     start: Model | None = None
     monotone: tuple[int, ...] = ()
     clock: Callable[[], float] = time.time
@@ -61,13 +61,13 @@ class Fitted:
     """A model, and where its fit stopped.
 
     `settled` holds the settings with which a fit without validation stops where this one did.
-    `part_logits` has, for each part, the logits of all validation rows where the other parts would
+    `quarter_logits` has, for each quarter, the logits of all validation rows where the other quarters would
     have stopped it.
     """
 
     model: Model
     settled: Mapping[str, Any] = field(default_factory=dict)
-    part_logits: Floats | None = None
+    quarter_logits: Floats | None = None
 
 
 class Stream(Protocol):

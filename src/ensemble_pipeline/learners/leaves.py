@@ -65,7 +65,7 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
     batch = join_batches(batches)
     even, odd = _halves(batch)
     turns = [(even, odd), (odd, even)] if len(odd) else [(batch, batch)]
-    forests, part_logits = [], []
+    forests, quarter_logits = [], []
     for first, second in turns:
         forest = grow(first, job, settings)
         validation = None if job.validation is None else _as_leaves(forest, job.validation)
@@ -75,12 +75,12 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
         )
         assert isinstance(fitted.model, Linear)
         forests.append(_with_weights(forest, fitted.model))
-        if fitted.part_logits is not None:
-            part_logits.append(fitted.part_logits)
+        if fitted.quarter_logits is not None:
+            quarter_logits.append(fitted.quarter_logits)
     return Fitted(
         merge_forests(forests, [1 / len(forests)] * len(forests)),
         {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)},
-        np.mean(part_logits, axis=0) if part_logits else None,
+        np.mean(quarter_logits, axis=0) if quarter_logits else None,
     )
 
 

@@ -50,7 +50,9 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
                 break
             models[step] = walker.solve(_PENALTIES[step], job, _SEARCH_TOLERANCE)
             judges.watching = judges.see(step, models[step].predict(inputs))
-    return Fitted(models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, judges.part_logits)
+    return Fitted(
+        models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, judges.quarter_logits
+    )
 
 
 LOGISTIC = Learner(

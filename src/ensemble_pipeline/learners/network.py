@@ -218,7 +218,7 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
         judges.watching &= fit.step - judges.steps <= np.maximum(3 * between, judges.steps / 4)
         if last or not judges.watching.any():
             break
-    return Fitted(best, {"epochs": max(judges.chosen, 1) / per_epoch}, judges.part_logits)
+    return Fitted(best, {"epochs": max(judges.chosen, 1) / per_epoch}, judges.quarter_logits)
 
 
 def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:

@@ -1,8 +1,8 @@
 """Choose where a fit stops, so that no row decides the stopping point by which it is judged.
 
-The validation rows are dealt into parts. One fit then has several judges: for each part the rows
-of all other parts, and last all the rows. The model stops where the last judge says. A part is
-scored by the fit as it stood where the judge without that part would have stopped it.
+The validation rows are dealt into quarters. One fit then has several judges: for each quarter the rows
+of all other quarters, and last all the rows. The model stops where the last judge says. A quarter is
+scored by the fit as it stood where the judge without that quarter would have stopped it.
 """
 
 from dataclasses import replace
@@ -11,32 +11,32 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Mask
 from ensemble_pipeline.inputs import Batch
-from ensemble_pipeline.learners.contract import PARTS, Fitted, Job, Learner
+from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner
 from ensemble_pipeline.metrics import Tally, row_losses
 from ensemble_pipeline.stored import Settings
 
-JUDGES = PARTS + 1
+JUDGES = QUARTERS + 1
 FITS_BY_HALVES = 3
 
 
-def _for_each_judge(by_part: Floats) -> list[Floats]:
-    """Sum over the parts that each judge holds."""
-    return [by_part[np.arange(PARTS) != judge].sum(axis=0) for judge in range(JUDGES)]
+def _for_each_judge(by_quarter: Floats) -> list[Floats]:
+    """Sum over the quarters that each judge holds."""
+    return [by_quarter[np.arange(QUARTERS) != judge].sum(axis=0) for judge in range(JUDGES)]
 
 
 def judges_losses(job: Job, logits: Floats) -> Floats:
     """Each judge's loss. One with a single class goes by log loss, and one with no rows says 0."""
     rows = job.validation
     assert rows is not None
-    parts = np.zeros(len(rows), np.int64) if job.parts is None else job.parts
+    quarters = np.zeros(len(rows), np.int64) if job.quarters is None else job.quarters
     logits = logits.astype(np.float64) + rows.offset
-    sums = np.bincount(parts, rows.weight * row_losses(logits, rows.label), PARTS)
-    sizes = np.bincount(parts, rows.weight, PARTS)
+    sums = np.bincount(quarters, rows.weight * row_losses(logits, rows.label), QUARTERS)
+    sizes = np.bincount(quarters, rows.weight, QUARTERS)
     losses = np.array(_for_each_judge(sums)) / np.maximum(_for_each_judge(sizes), 1e-30)
     if job.metric == "logloss":
         return losses
     distinct, position = np.unique(logits, return_inverse=True)
-    cells, shape = parts * len(distinct) + position, (PARTS, len(distinct))
+    cells, shape = quarters * len(distinct) + position, (QUARTERS, len(distinct))
     positives, negatives = (
         _for_each_judge(np.bincount(cells, rows.weight * side, np.prod(shape)).reshape(shape))
         for side in (rows.label, 1 - rows.label)
@@ -74,23 +74,25 @@ class Judges:
         return int(self.steps[-1])
 
     @property
-    def part_logits(self) -> Floats:
-        return self._logits[:PARTS]
+    def quarter_logits(self) -> Floats:
+        return self._logits[:QUARTERS]
 
 
 def fit_by_halves(learner: Learner, batch: Batch, job: Job, settings: Settings) -> Fitted:
-    """For a learner that keeps no judges: each half of the parts is scored by a fit of its own."""
-    rows, parts = job.validation, job.parts
+    """For a learner that keeps no judges: each half of the quarters is scored by a fit of its own."""
+    rows, quarters = job.validation, job.quarters
     assert rows is not None
-    assert parts is not None
+    assert quarters is not None
     started, fits, logits = job.clock(), [], []
     for half in (0, 1):
-        others = np.flatnonzero(parts % 2 != half)
+        others = np.flatnonzero(quarters % 2 != half)
         deadline = started + (job.deadline - started) * (half + 1) / FITS_BY_HALVES
         validation = rows.take(others) if len(others) else None
-        own = replace(job, validation=validation, parts=None, deadline=deadline)
+        own = replace(job, validation=validation, quarters=None, deadline=deadline)
         fits.append(learner.fit([batch], own, settings))
         logits.append(fits[-1].model.predict(rows.inputs))
     # Where the halves agree, all the rows would say the same.
     whole = fits[0] if np.array_equal(logits[0], logits[1]) else learner.fit([batch], job, settings)
-    return replace(whole, part_logits=np.array([logits[part % 2] for part in range(PARTS)]))
+    return replace(
+        whole, quarter_logits=np.array([logits[quarter % 2] for quarter in range(QUARTERS)])
+    )

@@ -88,10 +88,10 @@ def _add_trees(batch: Batch, job: Job, settings: TreeSettings, start: Forest) ->
     validation = None if job.validation is None else after_start(job.validation)
     new = fit_trees([after_start(batch)], replace(job, validation=validation, start=None), settings)
     assert isinstance(new.model, Forest)
-    part_logits = new.part_logits
-    if validation is not None and part_logits is not None:
-        part_logits = part_logits + start.predict(validation.inputs)
-    return Fitted(merge_forests([start, new.model], [1, 1]), new.settled, part_logits)
+    quarter_logits = new.quarter_logits
+    if validation is not None and quarter_logits is not None:
+        quarter_logits = quarter_logits + start.predict(validation.inputs)
+    return Fitted(merge_forests([start, new.model], [1, 1]), new.settled, quarter_logits)
 
 
 def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
@@ -100,7 +100,7 @@ def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fit
         return _add_trees(join_batches(batches), job, settings, job.start)
     judges = None if settings.rounds or job.validation is None else Judges(job)
     forest = grow(join_batches(batches), job, settings, judges)
-    return Fitted(forest, {"rounds": len(forest.trees)}, judges.part_logits if judges else None)
+    return Fitted(forest, {"rounds": len(forest.trees)}, judges.quarter_logits if judges else None)
 
 
 def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:

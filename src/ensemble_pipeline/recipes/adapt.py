@@ -62,6 +62,8 @@ def adapt(
     fits: int,
     time_limit: float | None,
     segment: str | None,
+    *,
+    is_long: bool,
 ) -> Recipe:
     """The recipe for this table. `segment` is a column between whose values the slopes differ."""
     cells = rows * len(feature_set.features)
@@ -71,7 +73,7 @@ def adapt(
     for name, model in recipe.models.items():
         if not _is_wanted(model, feature_set, time_limit):
             continue
-        if rows > recipe.validation.large_rows:
+        if is_long:
             model = _for_a_large_table(model, feature_set)
         models[name] = _paced(model, seconds_of, allowed)
     if segment is not None:

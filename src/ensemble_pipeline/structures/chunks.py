@@ -118,7 +118,7 @@ class ChunkFitter:
         stops_early = self.learner.stops_early(self.settings)
         if stops_early and not chunk.conditions and job.validation is not None:
             return self._fit_validated(own, job)
-        job = replace(job, validation=None, parts=None)
+        job = replace(job, validation=None, quarters=None)
         tuned: Mapping[str, Any] = {}
         if stops_early:
             # Hundreds of chunks that each stopped on their own few held-out rows would overfit them.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats
-from ensemble_pipeline.metrics import row_losses, sigmoid
+from ensemble_pipeline.metrics import logit, row_losses, sigmoid
 
 # The summed log loss that two free numbers gain by chance, one time in twenty.
 _GAIN_BY_CHANCE = 3.0
@@ -53,7 +53,7 @@ def calibrate(logits: Floats, label: Floats, weight: Floats) -> tuple[float, flo
 
 def shift_to(rate: float, logits: Floats, weight: Floats) -> float:
     """The intercept that brings the mean probability to this rate."""
-    intercept = float(np.log(rate / (1 - rate)) - np.average(logits, weights=weight))
+    intercept = logit(rate) - float(np.average(logits, weights=weight))
     for _ in range(_NEWTON_STEPS):
         chance = sigmoid(logits + intercept)
         step = weight @ (chance - rate) / (weight @ (chance * (1 - chance)))

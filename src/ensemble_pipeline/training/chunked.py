@@ -15,7 +15,7 @@ from ensemble_pipeline.structures.chunks import ChunkFitter
 from ensemble_pipeline.structures.language import Structure, parse
 from ensemble_pipeline.structures.terms import Term, merge_terms
 from ensemble_pipeline.table.parts import Block
-from ensemble_pipeline.training.fit import Fit, Outcome, Scores
+from ensemble_pipeline.training.fit import Fit, FitResult, Scores
 from ensemble_pipeline.validation.capacity import count_chunk_tasks, count_shard_tasks
 
 # With less time left, no task but the first starts on its shards.
@@ -70,20 +70,20 @@ def _fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> 
     return _fitter(fit, rows, fit.training_batch(rows), fit.positions(rows), passes)
 
 
-def _outcome(
+def _result(
     fit: Fit, fitter: ChunkFitter, terms: list[Term], root: Model | None = None
-) -> Outcome:
+) -> FitResult:
     hit_deadline = fit.clock() > fit.deadline
     merged = merge_terms(terms, fit.learner, keep=root)
     scores = fit.score(terms, fitter.validated, merged)
-    return Outcome(tuple(merged), scores, fitter.tuned_settings, hit_deadline=hit_deadline)
+    return FitResult(tuple(merged), scores, fitter.tuned_settings, hit_deadline=hit_deadline)
 
 
-def fit_sample(fit: Fit, most_rows: int) -> Outcome:
+def fit_sample(fit: Fit, most_rows: int) -> FitResult:
     """Fit all the chunks in this task, on at most so many rows."""
     structure = parse(fit.planned.structure)
     fitter = _fitter_in_memory(fit, passes_over_rows(structure, fit.planned.axes), most_rows)
-    return _outcome(fit, fitter, list(fitter.grow(fitter.everything(), (structure,))))
+    return _result(fit, fitter, list(fitter.grow(fitter.everything(), (structure,))))
 
 
 def _fit_root(fit: Fit) -> Fitted:
@@ -93,19 +93,19 @@ def _fit_root(fit: Fit) -> Fitted:
     return fitter.validated[0] if fitter.validated else Fitted(model, fitter.tuned_settings)
 
 
-def _fit_chunks(fit: Fit, fitted_root: Fitted | None, task: _Task) -> Outcome:
+def _fit_chunks(fit: Fit, fitted_root: Fitted | None, task: _Task) -> FitResult:
     """Fit a task's share of the top-level chunks, with all that lies below them."""
     fit = replace(fit, deadline=task.deadline)
     structure = parse(fit.planned.structure)
     root = fitted_root.model if fitted_root else None
     passes = passes_over_rows(structure, fit.planned.axes) - (1 if fitted_root else 0)
     fitter = _fitter_in_memory(fit, passes / task.among)
-    if fitted_root and fitted_root.part_logits is not None:
+    if fitted_root and fitted_root.quarter_logits is not None:
         fitter.validated.append(fitted_root)
     terms = list(fitter.grow(fitter.everything(), (structure,), root, task.takes))
-    outcome = _outcome(fit, fitter, terms, root)
-    marked = (replace(t, model=_Root()) if t.model is root else t for t in outcome.terms)
-    return replace(outcome, terms=tuple(marked))
+    result = _result(fit, fitter, terms, root)
+    marked = (replace(t, model=_Root()) if t.model is root else t for t in result.terms)
+    return replace(result, terms=tuple(marked))
 
 
 def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | None:
@@ -125,7 +125,7 @@ def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | 
     return _fitter(fit, join_rows(roles), batch, positions, passes)
 
 
-def _fit_shards(fit: Fit, task: _Task) -> Outcome | None:
+def _fit_shards(fit: Fit, task: _Task) -> FitResult | None:
     """Read a task's share of the blocks, and deal their rows among its share of the shards."""
     if task.number and fit.clock() > fit.deadline - _LEAST_SECONDS:
         return None
@@ -137,7 +137,7 @@ def _fit_shards(fit: Fit, task: _Task) -> Outcome | None:
         return None
     shards = task.share_of(structure.count)
     everything = fitter.everything(shards / structure.count, (task.number,))
-    return _outcome(fit, fitter, list(fitter.grow(everything, (replace(structure, count=shards),))))
+    return _result(fit, fitter, list(fitter.grow(everything, (replace(structure, count=shards),))))
 
 
 def _tasks(fit: Fit, count: int, at_once: int) -> list[_Task]:
@@ -153,50 +153,50 @@ def _shared_root(fit: Fit, runner: Runner, passes: float) -> Fitted:
     return run_one(runner, partial(_fit_root, first_pass))
 
 
-def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
+def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> FitResult:
     labelled = fit.folds.labelled
     passes = passes_over_rows(structure, fit.planned.axes)
     chunks = count_top_chunks(structure, fit.planned.axes, labelled.training_rows)
     count = count_chunk_tasks(labelled, passes, chunks)
     root = _shared_root(fit, runner, passes) if structure.column is not None and count > 1 else None
     at_once = max(1, runner.workers // len(fit.folds.numbers))
-    outcomes = runner.map(partial(_fit_chunks, fit, root), _tasks(fit, count, at_once))
-    return _joined(fit, outcomes, root)
+    results = runner.map(partial(_fit_chunks, fit, root), _tasks(fit, count, at_once))
+    return _joined(fit, results, root)
 
 
 def _joined(
-    fit: Fit, outcomes: list[Outcome], root: Fitted | None = None, seen: float = 1
-) -> Outcome:
-    """The tasks' outcomes as one. They hold the share `seen` of the rows, and are scaled up to all."""
+    fit: Fit, results: list[FitResult], root: Fitted | None = None, seen: float = 1
+) -> FitResult:
+    """The tasks' results as one. They hold the share `seen` of the rows, and are scaled up to all."""
     terms = []
-    for outcome in outcomes:
-        for term in outcome.terms:
+    for result in results:
+        for term in result.terms:
             model = root.model if root and isinstance(term.model, _Root) else term.model
             terms.append(replace(term, model=model, weight=term.weight / seen))
     tuned_settings = dict(root.settled) if root else {}
     scores = Scores(
-        np.sum([outcome.scores.plain for outcome in outcomes], axis=0) / seen,
-        np.sum([outcome.scores.pooled for outcome in outcomes], axis=0) / seen,
-        np.sum([outcome.scores.by_judge for outcome in outcomes], axis=0) / seen,
+        np.sum([result.scores.plain for result in results], axis=0) / seen,
+        np.sum([result.scores.pooled for result in results], axis=0) / seen,
+        np.sum([result.scores.by_judge for result in results], axis=0) / seen,
     )
-    return Outcome(
+    return FitResult(
         tuple(merge_terms(terms, fit.learner)),
         scores,
-        tuned_settings or outcomes[0].tuned_settings,
-        hit_deadline=any(outcome.hit_deadline for outcome in outcomes),
+        tuned_settings or results[0].tuned_settings,
+        hit_deadline=any(result.hit_deadline for result in results),
         rows_seen=seen,
     )
 
 
-def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> Outcome:
+def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> FitResult:
     rows, shards = fit.folds.labelled.training_rows, structure.count
     count = count_shard_tasks(rows, fit.planned.shard_rows, shards)
     tasks = _tasks(fit, min(count, len(fit.folds.blocks(fit.fold))), runner.workers)
-    outcomes = runner.map(partial(_fit_shards, fit), tasks)
-    fitted = sum(task.share_of(shards) for task, own in zip(tasks, outcomes, strict=True) if own)
-    return _joined(fit, list(filter(None, outcomes)), seen=fitted / shards)
+    results = runner.map(partial(_fit_shards, fit), tasks)
+    fitted = sum(task.share_of(shards) for task, own in zip(tasks, results, strict=True) if own)
+    return _joined(fit, list(filter(None, results)), seen=fitted / shards)
 
 
-def fit_in_chunks(fit: Fit, runner: Runner) -> Outcome:
+def fit_in_chunks(fit: Fit, runner: Runner) -> FitResult:
     route = _in_shards if fit.planned.route == "shards" else _in_memory
     return route(fit, runner, parse(fit.planned.structure))

@@ -8,6 +8,7 @@ from ensemble_pipeline.features.screening import fit_probe, segment_candidates, 
 from ensemble_pipeline.recipes.adapt import adapt
 from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.recipes.resolve import resolve
+from ensemble_pipeline.validation.capacity import Capacity
 from ensemble_pipeline.validation.folds import Folds
 
 # High enough that the choice, made on one fold's training rows, cannot flatter the other folds.
@@ -49,5 +50,7 @@ def design(
     if recipe.adapt:
         if only:  # A sub-model that is asked for by name is no spare.
             recipe = recipe.model_copy(update={"models": recipe.models | recipe.only(only).models})
-        recipe = adapt(recipe, feature_set, rows, len(folds.numbers), time_limit, segment)
+        is_long = Capacity.of(folds.labelled, recipe.validation).is_long
+        fits = len(folds.numbers)
+        recipe = adapt(recipe, feature_set, rows, fits, time_limit, segment, is_long=is_long)
     return resolve(recipe, feature_set, rows, only)

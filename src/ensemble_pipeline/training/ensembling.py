@@ -19,7 +19,7 @@ from ensemble_pipeline.stored import dumps, stored_as
 from ensemble_pipeline.structures.terms import Term, merge_terms
 from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.training.combine import Combination
-from ensemble_pipeline.training.fit import Outcome, encoder_for
+from ensemble_pipeline.training.fit import FitResult, encoder_for
 from ensemble_pipeline.training.fitting import Fits
 from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Plan, Planned
@@ -66,8 +66,8 @@ def _gather(folds: Folds, plan: Plan, files: dict[str, tuple[str, ...]]) -> OutO
     logits = np.empty((len(files), len(rows)))
     for own, member in zip(logits, files.values(), strict=True):
         for number, file in enumerate(member[: folds.scheme.count]):
-            outcome: Outcome = load(file)
-            own[fold == number] = outcome.scores.plain
+            result: FitResult = load(file)
+            own[fold == number] = result.scores.plain
     segments = {
         own.column: own.axis.positions(rows.frame)
         for p in plan.models
@@ -99,19 +99,19 @@ def gather(engine: Engine, folds: Folds, plan: Plan, fits: Fits) -> OutOfFold:
 
 
 def _bag(
-    planned: Planned, encoders: list[Encoder], outcomes: list[Outcome]
+    planned: Planned, encoders: list[Encoder], results: list[FitResult]
 ) -> tuple[FoldModel, ...]:
     """Folds whose inputs are encoded alike become one, so a row is encoded and scored once."""
     alike: dict[object, tuple[Encoder, list[Term]]] = {}
-    for encoder, outcome in zip(encoders, outcomes, strict=True):
+    for encoder, result in zip(encoders, results, strict=True):
         key = encoder.targets or dumps(encoder)
         _, terms = alike.setdefault(key, (encoder, []))
-        terms += [replace(term, weight=term.weight / len(outcomes)) for term in outcome.terms]
+        terms += [replace(term, weight=term.weight / len(results)) for term in result.terms]
     learner = LEARNERS[planned.model.learner]
     bag = [
         FoldModel(encoder, tuple(merge_terms(terms, learner))) for encoder, terms in alike.values()
     ]
-    if intercept := float(np.mean([outcome.finish.intercept for outcome in outcomes])):
+    if intercept := float(np.mean([result.finish.intercept for result in results])):
         constant = make_linear(intercept, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
         bag[0] = replace(bag[0], terms=(*bag[0].terms, Term(constant)))
     return tuple(bag)
@@ -132,8 +132,8 @@ def assemble(
     members = []
     for planned, weight in zip(fitted, combination.weights, strict=True):
         encoders = [encoder_for(planned.model, feature_set, own) for own in features]
-        outcomes = [load(fits.files[planned.name][fold]) for fold in kept]
-        bag = _bag(planned, encoders, outcomes)
+        results = [load(fits.files[planned.name][fold]) for fold in kept]
+        bag = _bag(planned, encoders, results)
         requires = LEARNERS[planned.model.learner].requires
         members.append(Member(planned.name, float(weight), bag, planned.axes, requires))
     return Ensemble(feature_set, tuple(members), combination.intercept)

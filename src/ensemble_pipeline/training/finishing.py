@@ -15,7 +15,7 @@ from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.structures.terms import Term, score_terms
 from ensemble_pipeline.training.calibration import shift_to, stretch
-from ensemble_pipeline.training.fit import Finish, Fit, Outcome, Scores
+from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
 
 _STRENGTHS = np.linspace(0, 1, 11)
 _LEVEL_ROWS = 50_000
@@ -60,18 +60,18 @@ def _level(fit: Fit, terms: list[Term]) -> float:
     return shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
 
 
-def finish(fit: Fit, outcome: Outcome, runner: Runner | None) -> Outcome:
-    """The outcome with its terms' final weights, and all of its logits in `scores.plain`."""
-    chosen, logits = Finish(), outcome.scores.plain
+def finish(fit: Fit, result: FitResult, runner: Runner | None) -> FitResult:
+    """The result with its terms' final weights, and all of its logits in `scores.plain`."""
+    chosen, logits = Finish(), result.scores.plain
     if fit.earlier:
         chosen = fit.earlier.finish
-    elif fit.metric == "auc" or any(term.pooled for term in outcome.terms):
-        judge = partial(_judge, fit, outcome.scores)
+    elif fit.metric == "auc" or any(term.pooled for term in result.terms):
+        judge = partial(_judge, fit, result.scores)
         chosen, logits = run_one(runner, judge) if runner else judge()
     terms = []
-    for term in outcome.terms:
+    for term in result.terms:
         if weight := term.weight * chosen.slope * (chosen.strength if term.pooled else 1):
             terms.append(replace(term, weight=weight, pooled=False))
     if runner and fit.earlier and chosen.slope != 1:
         chosen = replace(chosen, intercept=run_one(runner, partial(_level, fit, terms)))
-    return replace(outcome, terms=tuple(terms), scores=Scores(logits), finish=chosen)
+    return replace(result, terms=tuple(terms), scores=Scores(logits), finish=chosen)

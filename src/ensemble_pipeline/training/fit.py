@@ -14,7 +14,7 @@ from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_enco
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import PARTS, Fitted, Job, Learner
+from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner
 from ensemble_pipeline.learners.stopping import JUDGES
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.recipes.recipe import SubModel
@@ -65,9 +65,9 @@ class Finish:
     intercept: float = 0
 
 
-@stored_as("Outcome")
+@stored_as("FitResult")
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class FitResult:
     """What a fit, or one of its tasks, gives.
 
     `rows_seen` is the share of the training rows that time allowed. `span` is when it ran.
@@ -96,7 +96,7 @@ class Fit:
     metric: Metric
     deadline: float = field(compare=False)
     clock: Clock = field(compare=False)
-    earlier: Outcome | None = None
+    earlier: FitResult | None = None
 
     @property
     def learner(self) -> Learner:
@@ -142,7 +142,7 @@ class Fit:
     @cached_property
     def stopping(self) -> Integers:
         """The positions of the held-out rows that stop fits: all, unless they are very many."""
-        return np.flatnonzero(self.quarters < PARTS)
+        return np.flatnonzero(self.quarters < QUARTERS)
 
     @cached_property
     def quarters(self) -> Integers:
@@ -150,8 +150,8 @@ class Fit:
         rows = self.folds.held_out(self.fold)
         assert rows is not None
         stopping = evenly(len(rows), _STOPPING_ROWS)
-        quarters = np.full(len(rows), PARTS)
-        quarters[stopping] = self.folds.scheme.deal(rows, PARTS)[stopping]
+        quarters = np.full(len(rows), QUARTERS)
+        quarters[stopping] = self.folds.scheme.deal(rows, QUARTERS)[stopping]
         return quarters
 
     @cached_property
@@ -167,7 +167,7 @@ class Fit:
         job = self.learner.checked(job)
         if not validated or self.held_out is None:
             return job
-        return replace(job, validation=self._validation, parts=self.quarters[self.stopping])
+        return replace(job, validation=self._validation, quarters=self.quarters[self.stopping])
 
     def _changes(self, terms: Sequence[Term], validated: Sequence[Fitted]) -> Floats:
         """For each judge, what its stopping points add to the logits of the rows that stop fits."""
@@ -176,12 +176,12 @@ class Fit:
         positions = {name: own[self.stopping] for name, own in self.held_out[1].items()}
         select = Selector(positions, len(self.stopping))
         for fitted in validated:
-            assert fitted.part_logits is not None
-            change = fitted.part_logits - fitted.model.predict(self._validation.inputs)
+            assert fitted.quarter_logits is not None
+            change = fitted.quarter_logits - fitted.model.predict(self._validation.inputs)
             for term in terms:
                 if term.model is fitted.model:
                     rows = select(term.conditions)
-                    changes[:PARTS, rows] += term.weight * change[:, rows]
+                    changes[:QUARTERS, rows] += term.weight * change[:, rows]
         return changes
 
     def score(

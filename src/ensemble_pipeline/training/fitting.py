@@ -14,7 +14,7 @@ from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.training.chunked import fit_in_chunks
 from ensemble_pipeline.training.finishing import finish
-from ensemble_pipeline.training.fit import Fit, Outcome, Scores
+from ensemble_pipeline.training.fit import Fit, FitResult, Scores
 from ensemble_pipeline.training.fold_features import FoldChoices
 from ensemble_pipeline.training.planning import Cut, Plan, Planned
 from ensemble_pipeline.training.schedule import Schedule
@@ -25,7 +25,7 @@ from ensemble_pipeline.validation.folds import Folds
 @stored_as("Fits")
 @dataclass(frozen=True)
 class Fits:
-    """For each sub-model, the file of each fold's outcome, or the reason why it was cut."""
+    """For each sub-model, the file of each fold's result, or the reason why it was cut."""
 
     files: dict[str, tuple[str, ...]] = field(default_factory=dict)
     cut: dict[str, Cut] = field(default_factory=dict)
@@ -43,14 +43,14 @@ def _import(module: str) -> None:
 
 
 def _fit(runner: Runner, folder: str, fit: Fit, _time_limit: float | None) -> str:
-    """Run a fit and save its outcome. The limit keys the cache, since it may cut the fit short."""
+    """Run a fit and save its result. The limit keys the cache, since it may cut the fit short."""
     started = fit.clock()
     if fit.planned.route == "stream":
-        outcome = fit_in_rounds(fit, runner, f"{folder}/rounds")
+        result = fit_in_rounds(fit, runner, f"{folder}/rounds")
     else:
-        outcome = fit_in_chunks(fit, runner)
-    outcome = finish(fit, outcome, runner)
-    return save(folder, replace(outcome, span=(started, fit.clock())))
+        result = fit_in_chunks(fit, runner)
+    result = finish(fit, result, runner)
+    return save(folder, replace(result, span=(started, fit.clock())))
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Fitter:
         return 1 if self.folds.scheme.large else self.engine.runner.workers
 
     def _run(
-        self, planned: Planned, fold: int, deadline: float, earlier: Outcome | None = None
+        self, planned: Planned, fold: int, deadline: float, earlier: FitResult | None = None
     ) -> str:
         choices = self.choices[fold].used_by(planned.model.features)
         budget = self.engine.budget

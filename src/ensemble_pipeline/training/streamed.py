@@ -16,7 +16,7 @@ from ensemble_pipeline.learners.contract import Stream, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
-from ensemble_pipeline.training.fit import Fit, Outcome, Scores
+from ensemble_pipeline.training.fit import Fit, FitResult, Scores
 
 _MIXED_BLOCKS = 8
 _WANTED_MIXES = 8
@@ -161,7 +161,7 @@ def _run_pass(
     return _Pass(state, seen, late)
 
 
-def _outcome(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> Outcome:
+def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> FitResult:
     """The terms of the best pass, with the scores of the pass that each judge chose."""
     best = _best_passes(passes)
     files = [passes[number].state.scores_file for number in best]
@@ -169,10 +169,12 @@ def _outcome(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) ->
     scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
     terms = load(passes[best[-1]].state.terms_file)
     tuned_settings = {"passes": int(best[-1]) + 1}
-    return Outcome(terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen)
+    return FitResult(
+        terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen
+    )
 
 
-def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
+def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> FitResult:
     streaming = fit.learner.streaming
     assert streaming is not None
     mixes = _mixes(fit)
@@ -187,6 +189,6 @@ def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> Outcome:
         if passes[-1].late or len(passes) - _best_passes(passes).max() > _PATIENCE:
             break
     seen = opening + sum(own.mixes_seen for own in passes)
-    outcome = _outcome(fit, runner, passes, min(1, seen / len(mixes)))
+    result = _result(fit, runner, passes, min(1, seen / len(mixes)))
     storage.remove(folder)
-    return outcome
+    return result

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Keys
-from ensemble_pipeline.metrics import Metric, row_losses, tally
+from ensemble_pipeline.metrics import Metric, logit, row_losses, tally
 from ensemble_pipeline.schema.hashing import uniform
 
 _RESAMPLES = 1000
@@ -49,7 +49,7 @@ def beats_base_rate(logits: Floats, label: Floats, weight: Floats, group: Keys) 
     or a rare class. The likelihood ratio holds on any number of rows, by Markov's inequality.
     """
     rate = np.clip(np.average(label, weights=weight), 1e-12, 1 - 1e-12)
-    base = np.full(len(label), np.log(rate / (1 - rate)))
+    base = np.full(len(label), logit(rate))
     gains = row_losses(base, label) - row_losses(logits, label)
     gain = np.average(gains, weights=weight)
     _, unit = np.unique(group, return_inverse=True)
