@@ -208,6 +208,49 @@ def test_a_node_can_make_the_training_table(project, given, register, kind):
     assert_allclose(scores(), scores("from_a_file"), atol=1e-6)
     assert "test_auc" not in pd.read_csv("data/08_reporting/leaderboard.csv")
     run(project, *LATER, **given)
+    with pytest.raises(UserError, match="train_parts is stale"):
+        run(project, "mine", *LATER, **given)
+
+
+def test_only_missing_outputs_reruns_a_users_nodes_on_new_results(project, given, register):
+    register(
+        Node(lambda board: board.head(1), "leaderboard", "top", name="take"),
+        Node(lambda top: top, "top", "best", name="keep"),
+    )
+    entry = {"best": {"type": "pandas.CSVDataset", "filepath": "best.csv"}}
+    project.write(yaml.safe_dump(entry), "conf/local/catalog.yml")
+    run(project, "train", "mine", **given)
+    assert run(project, "train", "mine", only_missing_outputs=True, **given) == []
+    run(project, "train", seed=1, **given)
+    assert run(project, "train", "mine", only_missing_outputs=True, seed=1, **given) == [
+        "take",
+        "keep",
+    ]
+    assert run(project, "train", "mine", only_missing_outputs=True, seed=2, **given)[-1] == "keep"
+
+
+def test_predictions_from_an_older_version_of_the_model_are_not_current(project, given):
+    entry = {"type": "ensemble_pipeline.catalog.published.ModelDataset", "filepath": "model"}
+    project.write(yaml.safe_dump({"model": entry | {"versioned": True}}), "conf/local/catalog.yml")
+    given["score"] = given["train"]
+    for seed in (1, 0):
+        run(project, seed=seed, **given)
+    assert run(project, only_missing_outputs=True, **given) == []
+    run(project, "prediction", load_versions={"model": min(Path("model").iterdir()).name}, **given)
+    assert run(project, only_missing_outputs=True, **given) == ["predict"]
+
+
+@pytest.mark.parametrize("table", ["train_table", "scoring_table", None])
+def test_predictions_replace_no_input_and_no_other_output(project, given, table):
+    rows, pipeline = given["train"], "prediction"
+    if table:
+        entry = {table: {"type": "pandas.CSVDataset", "filepath": "table.csv"}}
+        project.write(yaml.safe_dump(entry), "conf/local/catalog.yml")
+        given["train"], pipeline = None, "__default__"
+    with pytest.raises(UserError, match="is one of the input files"):
+        run(project, pipeline, predictions=rows, **given)
+    with pytest.raises(UserError, match="is another output"):
+        run(project, pipeline, predictions="data/08_reporting/leaderboard.csv", **given)
 
 
 def test_entries_take_credentials_and_versions(project, given):
@@ -233,6 +276,9 @@ def test_entries_take_credentials_and_versions(project, given):
     secrets = {"db": {"con": "sqlite:///rows.db"}, "logs": {"key": "me", "secret": "hun/ter2"}}
     project.write(yaml.safe_dump(entries), "conf/local/catalog.yml")
     project.write(yaml.safe_dump(secrets), "conf/local/credentials.yml")
+    with pytest.raises(UserError, match="`train` names files, and the catalog has another"):
+        run(project, "train", **given)
+    del given["train"]
     for seed in (1, 2):
         run(project, "train", seed=seed, **given)
     assert (len(list(Path("board.csv").iterdir())), len(list(Path("kept").glob("*/*")))) == (2, 2)
@@ -244,7 +290,7 @@ def test_entries_take_credentials_and_versions(project, given):
         abs(catalog.load("model", old).predict_proba(rows) - scores(f"kept/model/{new}")).max() > 0
     )
     assert catalog.load("scoring_table") == ("s3://me:hun%2Fter2@logs/a.csv",)
-    assert "ter2" not in repr(catalog["scoring_table"])
+    assert "ter2" not in repr(catalog["scoring_table"]) + repr(catalog.load("scoring_table"))
 
 
 def test_the_workflow_page_gets_its_events_without_secrets(project, given, register):

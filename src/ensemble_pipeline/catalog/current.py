@@ -5,16 +5,19 @@ from typing import Any
 
 from kedro.framework.context import CatalogCommandsMixin
 from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
 
 from ensemble_pipeline.catalog.ledger import Ledger
 from ensemble_pipeline.catalog.published import PredictionsDataset
+from ensemble_pipeline.catalog.tables import TABLES
 from ensemble_pipeline.evaluation.prediction import Predicted
 
 
 class ProjectCatalog(DataCatalog, CatalogCommandsMixin):
     """`--only-missing-outputs` skips a node whose outputs exist, whatever they were made from.
 
-    `made` names the datasets that the product's nodes make. All others are left to Kedro.
+    `made` names the datasets that the product's nodes make, and those that a user's nodes make from
+    them. All others are left to Kedro.
     """
 
     made: frozenset[str] = frozenset()
@@ -22,6 +25,11 @@ class ProjectCatalog(DataCatalog, CatalogCommandsMixin):
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self)
+
+    def follow(self, pipeline: Pipeline) -> None:
+        for node in pipeline.nodes:
+            if self.made.intersection(node.inputs):
+                self.made |= set(node.outputs) - set(TABLES)
 
     def _start_spark_for(self, ds_name: str) -> None:
         """A Spark dataset then joins the engine's session, and starts none of its own."""

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
@@ -48,12 +48,13 @@ class Ledger:
         return {name: Provenance(**record) for name, record in written.items()}
 
     def _place(self, name: str) -> str:
-        described = self._catalog[name]._describe()
+        dataset = self._catalog.get(name)
+        described = {} if isinstance(dataset, MemoryDataset | None) else dataset._describe()
         return fingerprint({key: value for key, value in described.items() if key != "version"})
 
     def _contents(self, name: str) -> str | None:
-        dataset = self._catalog[name]
-        return dataset.fingerprint() if hasattr(dataset, "fingerprint") else None
+        dataset = self._catalog.get(name)
+        return dataset.fingerprint() if dataset and hasattr(dataset, "fingerprint") else None
 
     def _stamp(self, name: str) -> str | None:
         """The fingerprint of an input as it is now. None if that cannot be known."""
@@ -65,15 +66,17 @@ class Ledger:
             if isinstance(self._catalog[name], MemoryDataset):
                 return None  # A user's node made it, and it is gone.
             return open_table(self._engine, self._catalog.load(name), name).fingerprint
+        if name not in self._remade and self._is_saved(name) and (own := self._contents(name)):
+            return own  # It may be another version than the one that was last saved.
         return self.records[name].stamp if name in self.records else None
 
     def _is_saved(self, name: str) -> bool:
         return name in self._catalog and self._catalog[name].exists()
 
-    def record(self, name: str, node: Node) -> None:
-        """Note that a node has saved a dataset."""
+    def record(self, name: str, node: Node, given: Iterable[str]) -> None:
+        """Note that a node has saved a dataset, from the inputs that are `given`."""
         with self._lock:
-            inputs = {own: self._stamp(own) or "" for own in node.inputs if own != "engine"}
+            inputs = {own: self._stamp(own) or "" for own in given if own != "engine"}
             stamp = self._contents(name) or fingerprint(inputs)
             code = self._engine.cache.code
             self.records[name] = Provenance(node.name, code, inputs, self._place(name), stamp)
@@ -97,7 +100,8 @@ class Ledger:
         for own in record.inputs:
             if own in self.records and (cause := self.stale_because(own)):
                 return cause
-        if record.code != self._engine.cache.code or not self._is_saved(name):
+        in_memory = name not in self._catalog or isinstance(self._catalog[name], MemoryDataset)
+        if record.code != self._engine.cache.code or not (in_memory or self._is_saved(name)):
             return name
         if record.place != self._place(name) or self._contents(name) not in (None, record.stamp):
             return name

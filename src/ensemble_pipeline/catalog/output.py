@@ -3,42 +3,22 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ensemble_pipeline.errors import UserError, listing
+from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
-from ensemble_pipeline.reading.sources import Source
 
 DOCUMENTS = ("leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
 # The one folder, in any of the user's, where the product writes and deletes as it likes.
 PRIVATE = ".ensemble-work"
 _IDENTITY = "identity"
-
-
-def check_output(
-    folder: Path, outputs: Sequence[Path], sources: Iterable[Source], *, has_model: bool
-) -> None:
-    """What stands under an output's name is replaced only if an earlier run put it there."""
-    inputs = {
-        Path(f.url).resolve() for source in sources for f in source.files if storage.is_local(f.url)
-    }
-    for output in outputs:
-        if any(path.is_relative_to(output.resolve()) for path in inputs):
-            raise UserError(
-                f"--out {folder}: its {output.name} is an input of this run. Name another folder."
-            )
-    taken = [output.name for output in outputs if output.exists() or output.is_symlink()]
-    if taken and not has_model:
-        raise UserError(
-            f"--out {folder} holds {listing(taken)}, which no run wrote. Name another folder."
-        )
 
 
 @dataclass

@@ -18,7 +18,7 @@ GivenTable = Any
 def _open(engine: Engine, table: GivenTable, name: str) -> Source:
     scratch = engine.cache.scratch
     if isinstance(table, list | tuple) and all(isinstance(file, str) for file in table):
-        return find_source(table, scratch)
+        return find_source(list(map(str, table)), scratch)
     if hasattr(table, "mapInArrow"):
         return source_of_spark(table, cast(Cluster, engine.runner), scratch, name)
     if hasattr(table, "iloc"):

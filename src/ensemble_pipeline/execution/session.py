@@ -1,6 +1,7 @@
 """One Spark context for the process: quiet, and bound to loopback unless the master is remote."""
 
 import atexit
+import logging
 import os
 import re
 import shlex
@@ -171,6 +172,8 @@ def stop() -> None:
     """The JVM exits when its input closes, and its Python workers when theirs does."""
     from pyspark import SparkContext
 
+    # Py4J may be freeing an object as the JVM goes, and would log that as an error.
+    logging.root.addFilter(lambda record: "py4j" not in record.pathname)
     for context in _ours:  # Its accumulator server would print a traceback as the JVM goes.
         server = getattr(context, "_accumulatorServer", None)
         if server is not None:

@@ -6,17 +6,14 @@ from kedro.io import MemoryDataset
 from kedro.pipeline import Pipeline
 
 from ensemble_pipeline.catalog.current import ProjectCatalog
-from ensemble_pipeline.catalog.output import check_output
-from ensemble_pipeline.catalog.published import DraftedDataset, ModelDataset, PredictionsDataset
 from ensemble_pipeline.catalog.tables import TABLES, open_table
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.engine import Engine
-from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.pipelines.stages import STAGES, is_products
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.datasets import FilesDataset
+from ensemble_pipeline.project.overwriting import refuse_overwriting
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.report.predictions import check_destination
 from ensemble_pipeline.table.roles import peek
 
 
@@ -38,6 +35,8 @@ def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
     """What the product's nodes take from an earlier run must be current. A model may be of any age."""
     needed = {name for node in pipeline.nodes if is_products(node) for name in node.inputs}
     earlier = (needed & pipeline.inputs() & catalog.made) - {"model"}
+    if earlier:  # What a user's node is about to make anew cannot be vouched for.
+        catalog.ledger.outdate(pipeline.all_outputs() & set(TABLES))
     causes = set(filter(None, map(catalog.ledger.stale_because, earlier)))
     stages = product_pipelines()
     for stage in STAGES:
@@ -49,8 +48,8 @@ def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
             )
     if "model" in needed & pipeline.inputs() and not catalog["model"].exists():
         raise UserError(
-            f"{catalog.load('params:out')} holds no model. "
-            "Run `kedro run`, or its pipelines up to evaluation."
+            f"there is no model at {catalog['model']._describe().get('filepath')}, or none of that "
+            "version. Run `kedro run`, or its pipelines up to evaluation."
         )
 
 
@@ -62,29 +61,23 @@ def _outdate_what_will_change(pipeline: Pipeline, catalog: ProjectCatalog) -> No
             by_another = [n for n in node.outputs if n in records and records[n].node != node.name]
             catalog.ledger.outdate(by_another)
         elif not all(map(catalog.exists, node.outputs)):
-            catalog.ledger.outdate(node.outputs)
+            catalog.ledger.outdate(set(node.outputs) & set(TABLES))
 
 
 def check_run(
     pipeline: Pipeline, catalog: ProjectCatalog, out: Path, *, only_missing: bool
 ) -> None:
     sources = _open_files(catalog.load("engine"), pipeline, catalog)
-    outputs = {name: catalog.get(name) for name in pipeline.all_outputs()}
-    for name in sorted(outputs):
-        if isinstance(outputs[name], FilesDataset):
+    for name in sorted(pipeline.all_outputs()):
+        if isinstance(catalog.get(name), FilesDataset):
             raise UserError(
                 f"{name} names input files, which are never written, and a node also makes it. "
                 "Name no files for it, or leave that node's pipeline out."
             )
-    if "output_folder" in outputs:
-        ours = [d.path for d in outputs.values() if isinstance(d, DraftedDataset | ModelDataset)]
-        has_model = (out / "model" / IN_MODEL_FOLDER).is_file() or catalog["model"].exists()
-        check_output(out, sorted(ours), sources.values(), has_model=has_model)
-    if isinstance(predictions := outputs.get("predictions"), PredictionsDataset):
-        for source in sources.values():
-            check_destination(predictions.url, source)
+    refuse_overwriting(pipeline, catalog, out, sources.values())
     if "train_table" in sources:
         peek(sources["train_table"], catalog.load("params:reading"), catalog.load("params:roles"))
     _check_earlier_work(pipeline, catalog)
+    catalog.follow(pipeline)
     if only_missing:
         _outdate_what_will_change(pipeline, catalog)

@@ -21,6 +21,7 @@ from ensemble_pipeline.parameters import (
     GROUPS,
     SETTABLE,
     TABLE_OPTIONS,
+    Options,
     Parameters,
     is_recipe_key,
     parse_parameters,
@@ -66,6 +67,17 @@ def _is_files(entry: Any) -> bool:
     return isinstance(entry, dict) and str(entry.get("type")).endswith(FilesDataset.__name__)
 
 
+def _refuse_two_sources(entries: Mapping[str, Any], options: Options) -> None:
+    for table, option in TABLE_OPTIONS.items():
+        if not all(
+            repr(file)[1:-1] in repr(entries.get(table)) for file in getattr(options, option)
+        ):
+            raise UserError(
+                f"the parameter `{option}` names files, and the catalog has another {table}. "
+                "Remove one of them."
+            )
+
+
 class ProjectConfigLoader(OmegaConfigLoader):
     """A user's own parameters and catalog entries pass through as they are."""
 
@@ -108,6 +120,7 @@ class ProjectConfigLoader(OmegaConfigLoader):
         values = run_values(options, self.project_path, self._started, lasting=True)
         OmegaConf.register_new_resolver("run", lambda name: values[name], replace=True)
         entries = super().__getitem__("catalog")
+        _refuse_two_sources(entries, options)
         self._fill_tables(entries, options.recipe)
         return entries
 

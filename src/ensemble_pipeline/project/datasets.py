@@ -9,6 +9,13 @@ from kedro.io import AbstractDataset, DatasetError
 from ensemble_pipeline.errors import UserError, redact
 
 
+class _Url(str):
+    """A file's name, which a notebook shows without its secret."""
+
+    def __repr__(self) -> str:
+        return repr(redact(str(self)))
+
+
 def _signed_in(url: str, credentials: Mapping[str, str]) -> str:
     scheme, mark, rest = url.partition("://")
     if not (credentials and mark):
@@ -33,7 +40,7 @@ class FilesDataset(AbstractDataset[None, tuple[str, ...]]):
         metadata: dict[str, Any] | None = None,
     ) -> None:
         names = [files] if isinstance(files, str) else files or []
-        self.files = tuple(_signed_in(name, credentials or {}) for name in names)
+        self.files = tuple(_Url(_signed_in(name, credentials or {})) for name in names)
         self.metadata = metadata
 
     def load(self) -> tuple[str, ...]:

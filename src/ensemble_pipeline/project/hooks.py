@@ -146,9 +146,11 @@ class RunHooks:
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, node: Node) -> None:
-        if not (self._run and is_products(node)):
+        if not self._run or dataset_name not in (catalog := self._run.catalog).made:
             return
-        self._run.catalog.ledger.record(dataset_name, node)
-        if dataset_name == node.outputs[-1]:
+        # Of a user's node, the ledger follows only what it takes from the product.
+        given = node.inputs if is_products(node) else catalog.made.intersection(node.inputs)
+        catalog.ledger.record(dataset_name, node, given)
+        if is_products(node) and dataset_name == node.outputs[-1]:
             self._finish(node)
             tell(self._run, dataset_name, self._last_seen.pop(node.name))

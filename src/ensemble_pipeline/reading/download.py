@@ -32,7 +32,8 @@ def download(url: str, folder: str) -> str:
             raise UserError(
                 f"{url} cannot be fetched: nothing came for {STALL_SECONDS} s. Try again."
             ) from None
+        why = f"HTTP {cause.status}" if hasattr(cause, "status") else type(cause).__name__
         raise UserError(
-            f"{url} cannot be fetched ({type(cause).__name__}). Check the address."
+            f"{url} cannot be fetched ({why}). Check the address, and any password."
         ) from None
     return copy
