@@ -25,6 +25,7 @@ DRIFT_ROWS = 50_000
 _LEAST_BLOCK_ROWS = 2048
 _BLOCKS_PER_TASK = 16
 _IMPORTANCE_CELLS = 5000
+_IMPORTANCE_BLOCKS = 12
 _IMPORTANCE_ROWS = (24, 300)
 
 
@@ -86,7 +87,9 @@ def assess(engine: Engine, model: Ensemble, table: Table) -> Assessment:
 
 def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> Floats:
     model: Ensemble = load_shared(file)
-    sheets = table.at(table.sample_numbers(rows), needed_columns(model.schema))
+    sheets = table.at(
+        table.sample_numbers(rows, blocks=_IMPORTANCE_BLOCKS), needed_columns(model.schema)
+    )
     labelled = labelled_sheets(model.schema.label, sheets)
     frames = [model.schema.frame(sheet) for sheet in labelled]
     if not frames:

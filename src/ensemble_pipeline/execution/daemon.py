@@ -1,5 +1,6 @@
 """Spark's Python daemon, with the imports done once before it forks its workers."""
 
+import gc
 import sys
 
 if __name__ == "__main__":
@@ -17,4 +18,5 @@ if __name__ == "__main__":
     import ensemble_pipeline.table.labelled  # noqa: F401
 
     cpu_target.target_context.refresh()
+    gc.freeze()  # A worker collects its garbage after every task, and would scan all these imports.
     manager()

@@ -4,8 +4,10 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import cast
 
@@ -28,6 +30,20 @@ from ensemble_pipeline.tracking.defaults import mlflow_defaults
 from ensemble_pipeline.tracking.tracker import Tracker
 
 _LOGGED = Options.model_fields.keys() - {"predictions", "keep", "explain", "validation"}
+
+_NEEDED_LATER = (
+    "scipy.optimize",
+    "ensemble_pipeline.report.page",
+    "matplotlib.backends.backend_svg",
+)
+
+
+@contextmanager
+def _importing_ahead() -> Iterator[None]:
+    """Slow imports take the core that is idle while Spark's workers start."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.map(import_module, _NEEDED_LATER)
+        yield
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,8 @@ class Run:
         self._arm()
         self._name = self._full_name(pipeline_name)
         self.tracker.open(self._name)  # While Spark starts.
+        if "model" in self.pipeline.all_outputs():
+            enter(_importing_ahead())
         self.warn(*self.tracker.warnings)
 
     def _full_name(self, pipeline_name: str) -> str:

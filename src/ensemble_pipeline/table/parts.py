@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,8 @@ from ensemble_pipeline.stored import stored_as
 
 Block = tuple[int, int]
 SAMPLED_BLOCKS = 32
+_READERS = 2
+_PARTS_AHEAD = 8
 
 
 @stored_as("Part")
@@ -124,14 +127,19 @@ class Table:
             yield replace(sheet, row_numbers=np.arange(low, high, dtype=np.uint64))
 
     def at(self, numbers: Integers, columns: Collection[str] | None = None) -> Iterator[Sheet]:
-        """The rows with these ascending numbers."""
+        """The rows with these ascending numbers. A sample is one task's work, so it takes threads."""
         cuts = np.searchsorted(numbers, self._starts)
-        for part, begins, low, high in zip(self.parts, self._starts, cuts, cuts[1:], strict=False):
-            if low < high:
-                own = numbers[low:high].astype(np.int64)
-                sheet = part.read(columns)
-                sheet = sheet if len(own) == len(sheet) else sheet.take(own - begins)
-                yield replace(sheet, row_numbers=own.astype(np.uint64))
+
+        def read(place: int) -> Sheet:
+            own = numbers[cuts[place] : cuts[place + 1]].astype(np.int64)
+            sheet = self.parts[place].read(columns)
+            sheet = sheet if len(own) == len(sheet) else sheet.take(own - self._starts[place])
+            return replace(sheet, row_numbers=own.astype(np.uint64))
+
+        places = np.flatnonzero(np.diff(cuts)).tolist()
+        with ThreadPoolExecutor(_READERS) as pool:
+            for start in range(0, len(places), _PARTS_AHEAD):
+                yield from pool.map(read, places[start : start + _PARTS_AHEAD])
 
     def sample_numbers(
         self, most: int, stop: int | None = None, *, start: int = 0, blocks: int = SAMPLED_BLOCKS

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from ensemble_pipeline.arrays import Floats, Integers, Mask
 from ensemble_pipeline.metrics import Metric, loss, sigmoid
@@ -52,6 +51,8 @@ def best_member(evidence: Evidence) -> Weights:
 
 def _best_within(hessian: Floats, pull: Floats, kept: list[int]) -> tuple[Floats, float]:
     """The non-negative minimum of a quadratic over some of its coordinates, and its value."""
+    from scipy.optimize import nnls  # It is slow to import, and Spark should start first.
+
     weights = np.zeros(len(pull))
     root = np.linalg.cholesky(hessian[np.ix_(kept, kept)])
     weights[kept] = nnls(root.T, np.linalg.solve(root, pull[kept]))[0]
