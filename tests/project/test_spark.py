@@ -66,3 +66,19 @@ def test_the_master_in_spark_defaults_is_followed(workplace, monkeypatch, line):
     monkeypatch.setattr(session, "start", lambda master: 1 / 0)
     with pytest.raises(UserError, match=f"spark://{address} does not answer"):
         EnsembleClassifier().fit(np.eye(20), np.arange(20) % 2)
+
+
+def test_a_task_counts_as_running_from_its_start():
+    """Or a long first task would be taken for a cluster without workers."""
+    ours = cluster.Cluster(None)
+    tracker = ours.context.statusTracker()
+
+    def running():
+        stages = filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds()))
+        return sum(stage.numActiveTasks for stage in stages)
+
+    ours.map(abs, [1])
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(ours.map, time.sleep, [3])
+        wait_until(lambda: running() or job.done())
+        assert not job.done()

@@ -89,6 +89,8 @@ def _settings(master: str) -> dict[str, str]:
         "spark.app.name": "ensemble-pipeline",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # Otherwise a long task that has just started is not counted as running for some 10 s.
+        "spark.ui.liveUpdate.period": "0",
         "spark.driver.maxResultSize": "0",
         "spark.python.daemon.module": "ensemble_pipeline.execution.daemon",
         "spark.sql.session.timeZone": "UTC",
