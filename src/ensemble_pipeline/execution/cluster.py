@@ -179,7 +179,8 @@ class Cluster:
                     context.cancelJobsWithTag(self._tag)
                 stages = _active_stages(context)
                 idle = stages and not any(s.numActiveTasks or s.numCompletedTasks for s in stages)
-                idle_looks = idle_looks + 1 if idle and not context.master.startswith("local[") else 0
+                has_workers = str(context.master).startswith("local[")
+                idle_looks = idle_looks + 1 if idle and not has_workers else 0
                 if idle_looks >= _IDLE_LOOKS and not self._said_waiting:
                     self._said_waiting = True
                     print(redact(_WAITING.format(master=context.master)), file=sys.stderr)
