@@ -6,10 +6,10 @@ from ensemble_pipeline.catalog.frames import source_of_pandas, source_of_spark
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.parameters import TABLE_OPTIONS
 from ensemble_pipeline.reading.sources import Source, find_source
 
-TRAINING_TABLES = ("train_table", "validation_table", "test_table")
-TABLES = (*TRAINING_TABLES, "scoring_table")
+TABLES = tuple(TABLE_OPTIONS)
 
 # The names of files, folders, globs or URLs, or else a pandas or Spark DataFrame.
 GivenTable = Any

@@ -31,13 +31,7 @@ def _open_files(engine: Engine, pipeline: Pipeline, catalog: ProjectCatalog) -> 
     return sources
 
 
-def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
-    """What the product's nodes take from an earlier run must be current. A model may be of any age."""
-    needed = {name for node in pipeline.nodes if is_products(node) for name in node.inputs}
-    earlier = (needed & pipeline.inputs() & catalog.made) - {"model"}
-    if earlier:  # What a user's node is about to make anew cannot be vouched for.
-        catalog.ledger.outdate(pipeline.all_outputs() & set(TABLES))
-    causes = set(filter(None, map(catalog.ledger.stale_because, earlier)))
+def _name_the_first_to_rerun(causes: set[str], catalog: ProjectCatalog) -> None:
     stages = product_pipelines()
     for stage in STAGES:
         for name in sorted(causes & stages[stage].all_outputs()):
@@ -46,6 +40,16 @@ def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
             raise UserError(
                 f"{name} {state}. Run `kedro run --pipeline {stage}` first, with the same parameters."
             )
+
+
+def _check_earlier_work(pipeline: Pipeline, catalog: ProjectCatalog) -> None:
+    """What the product's nodes take from an earlier run must be current. A model may be of any age."""
+    needed = {name for node in pipeline.nodes if is_products(node) for name in node.inputs}
+    earlier = (needed & pipeline.inputs() & catalog.made) - {"model"}
+    if earlier:  # What a user's node is about to make anew cannot be vouched for.
+        catalog.ledger.outdate(pipeline.all_outputs() & set(TABLES))
+    if causes := set(filter(None, map(catalog.ledger.stale_because, earlier))):
+        _name_the_first_to_rerun(causes, catalog)
     if "model" in needed & pipeline.inputs() and not catalog["model"].exists():
         raise UserError(
             f"there is no model at {catalog['model']._describe().get('filepath')}, or none of that "

@@ -14,7 +14,7 @@ from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.reading.sources import Source
-from ensemble_pipeline.report.predictions import check_destination
+from ensemble_pipeline.report.predictions import check_ending
 
 
 def _named_in(catalog: ProjectCatalog, names: Iterable[str]) -> Iterator[str]:
@@ -43,7 +43,7 @@ def _check_output_folder(
 
 
 def _check_predictions(url: str, out: Path, inputs: set[str]) -> None:
-    check_destination(url, Source())
+    check_ending(url)
     place = storage.absolute(url)
     in_a_folder = any(place.startswith(f"{own}/") for own in inputs) and storage.exists(url)
     if place in inputs or in_a_folder:

@@ -24,9 +24,13 @@ def inert(text: str) -> str:
     return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def check_destination(url: str, source: Source) -> None:
+def check_ending(url: str) -> None:
     if not url.lower().endswith((".csv", *PARQUET)) or Path(url).is_dir():
         raise UserError(f"--out {url}: name a file that ends in .csv or .parquet.")
+
+
+def check_destination(url: str, source: Source) -> None:
+    check_ending(url)
     for file in source.files:
         local = storage.is_local(url) and storage.is_local(file.url) and os.path.exists(url)
         if file.url == url or (local and os.path.samefile(url, file.url)):
