@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.metrics import Metric
@@ -13,34 +13,16 @@ from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.recipes.changes import dotted, parse_assignments
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.recipes.recipe import Recipe, explain
-from ensemble_pipeline.table.roles import Roles
+from ensemble_pipeline.table.roles import NamedColumns, Roles, Several
 
 
-def _one_or_several(given: Any) -> Any:
-    if given is None:
-        return ()
-    return [given] if isinstance(given, str | int) else given
-
-
-Several = Annotated[tuple[str, ...], BeforeValidator(_one_or_several)]
-
-
-class Options(Reading):
+class Options(NamedColumns, Reading):
     """The options of `ensemble`, which are also the flat parameters of `kedro run`."""
 
     train: Several = ()
     validation: Several = ()
     test: Several = ()
     score: Several = ()
-    label: str = ""
-    positive: str | None = None
-    id: str | None = None
-    group: str | None = None
-    time: str | None = None
-    weight: str | None = None
-    drop: Several = ()
-    categorical: Several = ()
-    number: Several = ()
     recipe: str = "auto"
     only: Several = ()
     metric: Metric = "logloss"
@@ -90,7 +72,7 @@ class Parameters:
 
     def for_nodes(self) -> dict[str, Any]:
         """What the catalog holds as `params:NAME`."""
-        roles = self.options.model_dump(include=set(Roles.model_fields))
+        roles = self.options.model_dump(include=set(NamedColumns.model_fields))
         return self.options.model_dump(mode="json", exclude=set(TABLE_OPTIONS.values())) | {
             "reading": self.options.reading,
             "roles": Roles(**roles, defaults=self.recipe.roles),

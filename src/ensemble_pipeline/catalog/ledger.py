@@ -76,7 +76,10 @@ class Ledger:
     def record(self, name: str, node: Node, given: Iterable[str]) -> None:
         """Note that a node has saved a dataset, from the inputs that are `given`."""
         with self._lock:
-            inputs = {own: self._stamp(own) or "" for own in given if own != "engine"}
+            if sibling := next(iter(self._remade.intersection(node.outputs)), None):
+                inputs = self.records[sibling].inputs
+            else:
+                inputs = {own: self._stamp(own) or "" for own in given if own != "engine"}
             stamp = self._contents(name) or fingerprint(inputs)
             code = self._engine.cache.code
             self.records[name] = Provenance(node.name, code, inputs, self._place(name), stamp)

@@ -1,6 +1,9 @@
 """Find the columns that the user named, from the head of the first file and before Spark starts."""
 
 from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
 from ensemble_pipeline.reading.reader import open_file
@@ -13,8 +16,17 @@ from ensemble_pipeline.stored import Settings
 _NO_HEADER = " If the file has no header, its columns are c1, c2 and so on."
 
 
-class Roles(Settings):
-    """The columns that the user named for each role, and the recipe's `defaults`."""
+def _one_or_several(given: Any) -> Any:
+    if given is None:
+        return ()
+    return [given] if isinstance(given, str | int) else given
+
+
+Several = Annotated[tuple[str, ...], BeforeValidator(_one_or_several)]
+
+
+class NamedColumns(Settings):
+    """The columns that the user named for each role."""
 
     label: str = ""
     positive: str | None = None
@@ -22,9 +34,14 @@ class Roles(Settings):
     group: str | None = None
     time: str | None = None
     weight: str | None = None
-    drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    number: tuple[str, ...] = ()
+    drop: Several = ()
+    categorical: Several = ()
+    number: Several = ()
+
+
+class Roles(NamedColumns):
+    """The named columns, and the recipe's `defaults` for roles that have none."""
+
     defaults: DefaultRoles = DefaultRoles()
 
 
