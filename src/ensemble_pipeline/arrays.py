@@ -28,6 +28,11 @@ def compiled(function: _Function) -> _Function:
     return _jit(function, nogil=True, error_model="numpy")
 
 
+def compiled_in_place(function: _Function) -> _Function:
+    """For a loop that makes no array. It then counts no references, which can halve its time."""
+    return _jit(function, nogil=True, error_model="numpy", _nrt=False)
+
+
 def inlined(function: _Function) -> _Function:
     """For a small step of a compiled loop, where passing an array costs more than the step."""
     return _jit(function, inline="always")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, Integers, compiled
+from ensemble_pipeline.arrays import Floats, Integers, compiled, compiled_in_place
 from ensemble_pipeline.inputs import NO_TOKEN, Batch
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
@@ -16,7 +16,7 @@ RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
 DAMPING = np.float32(4)
 
 
-@compiled
+@compiled_in_place
 def _descend(
     table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
     rate: np.float32, padding: int | None,

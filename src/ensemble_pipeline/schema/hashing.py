@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, inlined
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, compiled_in_place, inlined
 from ensemble_pipeline.stored import stored_as
 
 EMPTY = np.uint64(0)
@@ -107,7 +107,7 @@ def _before_bare_zeros(data: Integers, start: int, stop: int) -> int:
     return last
 
 
-@compiled
+@compiled_in_place
 def _has_idle_digits(data: Integers, offsets: Integers) -> bool:
     for row in range(len(offsets) - 1):
         start, stop = int(offsets[row]), int(offsets[row + 1])
@@ -120,9 +120,8 @@ def _has_idle_digits(data: Integers, offsets: Integers) -> bool:
     return False
 
 
-@compiled
-def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool) -> Keys:
-    keys = np.zeros(len(offsets) - 1, np.uint64)
+@compiled_in_place
+def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool, keys: Keys) -> None:
     for row in range(len(keys)):
         start, stop = int(offsets[row]), int(offsets[row + 1])
         while start < stop and data[start] <= _SPACE:
@@ -146,7 +145,6 @@ def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool) -> Keys:
             else:
                 start, stop = _without_idle_digits(data, start, stop)
         keys[row] = xxh64(data, start, stop)
-    return keys
 
 
 def _bytes_of(cells: pa.Array) -> tuple[Integers, Integers]:
@@ -177,7 +175,8 @@ def _keys(cells: pa.Array, *, fold_case: bool, as_spelt: bool) -> Keys:
         texts = pc.utf8_lower(texts) if fold_case else texts
     elif fold_case and (data - np.uint8(ord("A"))).min(initial=255) < 26:
         texts = pc.ascii_lower(cells)
-    keys = _hash_cells(*_bytes_of(texts), as_spelt)
+    keys = np.zeros(len(cells), np.uint64)
+    _hash_cells(*_bytes_of(texts), as_spelt, keys)
     if cells.null_count:
         keys *= cells.is_valid().to_numpy(zero_copy_only=False)
     return keys
