@@ -6,6 +6,7 @@ import click
 
 from benchmarks import clicks as click_logs
 from benchmarks import growth as sizes
+from benchmarks import portfolio as choosing
 from benchmarks import structures, tables
 
 _TABLES = "adult,amazon,bank,csgo,dota,hearthstone,telco"
@@ -38,6 +39,39 @@ def benchmarks(context: click.Context) -> None:
 def accuracy(data: Path, seconds: float, names: str, tools: str) -> None:
     """Test log loss and AUC against AutoGluon and XGBoost."""
     tables.accuracy(data, names.split(","), tools.split(","), seconds)
+
+
+@benchmarks.command()
+@_data
+@_seconds
+def arena(data: Path, seconds: float) -> None:
+    """Test AUC on TabArena's tables, against its published figures."""
+    tables.arena(data / "arena", seconds)
+
+
+@benchmarks.command()
+@_data
+@_seconds
+@click.option("--tables", "names", default="sms,reviews")
+def text(data: Path, seconds: float, names: str) -> None:
+    """Test log loss on tables with free text, against TF-IDF with logistic regression."""
+    tables.text(data / "text-and-time", names.split(","), seconds)
+
+
+@benchmarks.command()
+@_data
+@click.option("--size", default=8, help="How many sub-models are judged on the table left out.")
+def portfolio(data: Path, size: int) -> None:
+    """Rank the candidates for the default recipe by their out-of-fold predictions."""
+    choosing.portfolio([*tables.tables_in(data / "arena")], size)
+
+
+@benchmarks.command("rows")
+@click.option("--rows", default="100000,290000,320000,1000000,3000000")
+@click.option("--seconds", type=float, help="A time limit for each run.")
+def more_rows(rows: str, seconds: float | None) -> None:
+    """Test log loss as a simulated table with interactions grows."""
+    sizes.more_rows([int(size) for size in rows.split(",")], seconds)
 
 
 @benchmarks.command()

@@ -55,8 +55,9 @@ def measure(*command: object, folder: Path = WORK) -> Cost:
     return Cost(time.perf_counter() - started, peak / 1e9)
 
 
-def flags(roles: dict[str, str]) -> list[str]:
-    return [part for role, column in roles.items() for part in (f"--{role}", column)]
+def flags(roles: dict[str, str | list[str]]) -> list[str]:
+    named = {role: [own] if isinstance(own, str) else own for role, own in roles.items()}
+    return [part for role, own in named.items() for name in own for part in (f"--{role}", name)]
 
 
 def our_probabilities(model: Path, rows: Path) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Accuracy in a given time against AutoGluon and XGBoost, and the speed of scoring."""
+"""Accuracy in a given time against peers, on tables and on text, and the speed of scoring."""
 
 import json
 import statistics
@@ -7,6 +7,10 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import ensemble_pipeline
 from benchmarks.measure import (
@@ -33,8 +37,18 @@ spark.stop()
 """
 
 
-def _roles(data: Path, table: str) -> dict[str, str]:
-    return json.loads((data / "tables.json").read_text())[table]
+def roles_of(folder: Path) -> dict:
+    return json.loads((folder.parent / "tables.json").read_text())[folder.name]
+
+
+def tables_in(data: Path) -> list[Path]:
+    return [data / name for name in json.loads((data / "tables.json").read_text())]
+
+
+def is_positive(folder: Path) -> pd.Series:
+    """The outcome of each test row."""
+    roles = roles_of(folder)
+    return pd.read_csv(folder / "test.csv.gz", dtype=str)[roles["label"]] == roles["positive"]
 
 
 def _peer(peer: str, folder: Path, roles: dict, seconds: float) -> tuple[dict, dict]:
@@ -43,34 +57,66 @@ def _peer(peer: str, folder: Path, roles: dict, seconds: float) -> tuple[dict, d
     return vars(cost), json.loads(out.read_text())
 
 
+def ours(folder: Path, seconds: float | None) -> dict[str, float]:
+    """The cost of training on a table, and the model's quality on its test rows."""
+    limit = ["--time-limit", seconds] if seconds else []
+    train = ("train", folder / "train.csv.gz", *flags(roles_of(folder)), "--out", folder.name)
+    cost = measure(ENSEMBLE, *train, *limit)
+    probabilities = our_probabilities(WORK / folder.name, folder / "test.csv.gz")
+    return vars(cost) | quality(is_positive(folder), probabilities)
+
+
 def accuracy(data: Path, tables: list[str], tools: list[str], seconds: float) -> None:
     """`ours` has the time limit, and `ours_default` none."""
     for table in tables:
-        roles, folder = _roles(data, table), data / table
-        labels = pd.read_csv(folder / "test.csv.gz", dtype=str)[roles["label"]] == roles["positive"]
+        folder = data / table
         for tool in tools:
             if tool.startswith("ours"):
-                limit = ["--time-limit", seconds] if tool == "ours" else []
-                cost = vars(
-                    measure(
-                        ENSEMBLE,
-                        "train",
-                        folder / "train.csv.gz",
-                        *flags(roles),
-                        "--out",
-                        table,
-                        *limit,
-                    )
-                )
-                probabilities = our_probabilities(WORK / table, folder / "test.csv.gz")
+                figures = ours(folder, seconds if tool == "ours" else None)
             else:
-                cost, answer = _peer(tool, folder, roles, seconds)
-                probabilities = answer["probability"]
-            report("tables", table=table, tool=tool, **cost, **quality(labels, probabilities))
+                cost, answer = _peer(tool, folder, roles_of(folder), seconds)
+                figures = cost | quality(is_positive(folder), answer["probability"])
+            report("tables", table=table, tool=tool, **figures)
+
+
+def arena(data: Path, seconds: float) -> None:
+    """Against the test AUCs that TabArena has published."""
+    published = pd.read_csv(data / "published.csv", index_col="table")
+    peers = published[["autogluon_best_4h", "catboost_default"]]
+    aucs = {}
+    for folder in tables_in(data):
+        figures = ours(folder, seconds)
+        aucs[folder.name] = figures["auc"]
+        report("arena", table=folder.name, **figures, **peers.loc[folder.name])
+    report(
+        "arena", table="mean", auc=statistics.mean(aucs.values()), **peers.loc[list(aucs)].mean()
+    )
+
+
+def _tf_idf(folder: Path) -> dict[str, float]:
+    """Words and pairs of words of all the longer texts, with a penalty chosen by cross-validation."""
+    roles = roles_of(folder)
+    train, test = (pd.read_csv(folder / f"{name}.csv.gz", dtype=str) for name in ("train", "test"))
+    columns = [name for name in train if train[name].str.count(" ").mean() > 1]
+    seen, new = (rows[columns].fillna("").agg(" ".join, axis=1) for rows in (train, test))
+    model = make_pipeline(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, min_df=2),
+        GridSearchCV(
+            LogisticRegression(max_iter=300), {"C": [3, 10, 30, 100]}, scoring="neg_log_loss"
+        ),
+    )
+    model.fit(seen, train[roles["label"]] == roles["positive"])
+    return quality(is_positive(folder), model.predict_proba(new)[:, 1])
+
+
+def text(data: Path, tables: list[str], seconds: float) -> None:
+    for table in tables:
+        report("text", table=table, tool="ours", **ours(data / table, seconds))
+        report("text", table=table, tool="tf_idf", **_tf_idf(data / table))
 
 
 def scoring(data: Path, table: str, seconds: float) -> None:
-    roles, folder = _roles(data, table), data / table
+    roles, folder = roles_of(data / table), data / table
     _, peer = _peer("autogluon_bagged", folder, roles | {"time_scoring": True}, seconds)
     measure(ENSEMBLE, "train", folder / "train.csv.gz", *flags(roles), "--out", table)
     model, test = ensemble_pipeline.load(WORK / table), pd.read_csv(folder / "test.csv.gz")
@@ -80,11 +126,11 @@ def scoring(data: Path, table: str, seconds: float) -> None:
         model.predict_proba(rows)
         return time.perf_counter() - started
 
-    ours = {
+    own_seconds = {
         "one_row": statistics.median(timed([row]) for row in test[:500].to_dict("records")),
         "batch": timed(test.sample(100_000, replace=True, random_state=0)),
     }
-    for what, own in ours.items():
+    for what, own in own_seconds.items():
         report(
             "scoring", what=what, seconds=own, autogluon_seconds=peer[what], ratio=own / peer[what]
         )
@@ -99,7 +145,7 @@ def startup(data: Path, table: str) -> None:
             ENSEMBLE,
             "train",
             data / table / "train.csv.gz",
-            *flags(_roles(data, table)),
+            *flags(roles_of(data / table)),
             "--out",
             "out",
         )

@@ -93,6 +93,7 @@ test_parts: {<<: *prepared, file: 02_intermediate/test_parts.zip}
 sample: {<<: *prepared, file: 04_feature/sample.zip}
 card_counts: {<<: *prepared, file: 04_feature/card_counts.zip}
 differences: {<<: *prepared, file: 04_feature/differences.zip}
+text_tokens: {<<: *prepared, file: 04_feature/text_tokens.zip}
 "derived_by_{transform}": {<<: *prepared, file: "04_feature/derived_by_{transform}.zip"}
 feature_set: {<<: *prepared, file: 04_feature/feature_set.zip}
 labelled_parts: {<<: *prepared, file: 04_feature/labelled_parts.zip}
@@ -107,6 +108,9 @@ _learned: &learned
 recipe: {<<: *learned, file: 06_models/recipe.zip}
 search_trials: {<<: *learned, file: 06_models/search_trials.zip}
 subsets: {<<: *learned, file: 06_models/subsets.zip}
+arithmetic: {<<: *learned, file: 06_models/arithmetic.zip}
+combinations: {<<: *learned, file: 06_models/combinations.zip}
+text_scores: {<<: *learned, file: 06_models/text_scores.zip}
 encodings: {<<: *learned, file: 06_models/encodings.zip}
 plan: {<<: *learned, file: 06_models/plan.zip}
 "fits_by_{learner}": {<<: *learned, file: "06_models/fits_by_{learner}.zip"}

@@ -23,6 +23,7 @@ weight: null
 drop: []
 categorical: []
 number: []
+text: []
 
 encoding: utf-8
 decimal: null

@@ -2,6 +2,10 @@
 transforms:
   differences: null
 
+# Click logs are streamed, as in the paper, even where they would fit in memory.
+validation:
+  large_rows: 300000
+
 models:
   fh_lr:
     learner: logistic

@@ -60,6 +60,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         drop: Sequence[str] = (),
         categorical: Sequence[str] = (),
         number: Sequence[str] = (),
+        text: Sequence[str] = (),
         validation: Any = None,
         test: Any = None,
         only: Sequence[str] = (),
@@ -75,9 +76,10 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.recipe, self.set, self.time_limit, self.metric = recipe, set, time_limit, metric
         self.label, self.positive, self.validation, self.test = label, positive, validation, test
         self.id, self.group, self.time, self.weight = id, group, time, weight
-        self.drop, self.categorical, self.number, self.only = drop, categorical, number, only
+        self.drop, self.categorical, self.number, self.text = drop, categorical, number, text
         self.encoding, self.decimal, self.dates, self.sheet = encoding, decimal, dates, sheet
         self.master, self.work, self.seed, self.out = master, work, seed, out
+        self.only = only
 
     def set_params(self, **params: Any) -> Self:
         """A key of the recipe is written with dots or, as is usual in scikit-learn, with `__`."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
-
-NO_TOKEN = -1
+from ensemble_pipeline.tokens import Tokens, one_below_another
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,22 +15,24 @@ class Inputs:
 
     numbers: float32.
     slots: int32 hashed positions, with a column for each category.
-    tokens: int32 hashed positions in the same range, padded with `NO_TOKEN`. None if there are none.
+    tokens: their codes are hashed positions in the same range. None if there are none.
     """
 
     numbers: Floats
     slots: Integers
-    tokens: Integers | None = None
+    tokens: Tokens | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def slots_and_tokens(self) -> Integers:
-        return self.slots if self.tokens is None else np.hstack([self.slots, self.tokens])
+    def slots_as_tokens(self) -> Tokens:
+        starts = np.arange(len(self) + 1) * self.slots.shape[1]
+        codes = self.slots.astype(np.uint32).ravel()
+        return Tokens(starts, codes, np.ones(len(codes), np.float32))
 
     def take(self, positions: Integers) -> "Inputs":
         numbers, slots = self.numbers.take(positions, axis=0), self.slots.take(positions, axis=0)
-        return Inputs(numbers, slots, None if self.tokens is None else self.tokens[positions])
+        return Inputs(numbers, slots, None if self.tokens is None else self.tokens.take(positions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def join_batches(batches: Iterable[Batch]) -> Batch:
     inputs = Inputs(
         np.concatenate([part.inputs.numbers for part in parts]),
         np.concatenate([part.inputs.slots for part in parts]),
-        np.concatenate(tokens) if tokens else None,
+        one_below_another(tokens) if tokens else None,
     )
     return Batch(
         inputs,

@@ -68,6 +68,9 @@ _training = _with(
         "--number", multiple=True, metavar="COL", help="Read a column as numbers. Repeatable."
     ),
     click.option(
+        "--text", multiple=True, metavar="COL", help="Read a column as free text. Repeatable."
+    ),
+    click.option(
         "--validation", multiple=True, metavar="DATA", help="Validate on these rows, not on folds."
     ),
     click.option(

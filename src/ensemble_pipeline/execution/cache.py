@@ -27,7 +27,7 @@ def load(url: str) -> Any:
     return stored.loads(storage.read_bytes(url))
 
 
-@lru_cache(8)
+@lru_cache(12)
 def load_shared(url: str) -> Any:
     """For what many tasks read and none changes. A name is never used twice, so it cannot be stale."""
     return load(url)

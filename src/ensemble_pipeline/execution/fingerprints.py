@@ -19,7 +19,7 @@ OWN_CODE = (
     "schema", "structures", "table", "training", "validation",
     "pipelines/ingestion", "pipelines/features", "pipelines/training", "pipelines/search",
     "pipelines/ensembling", "pipelines/evaluation", "pipelines/prediction",
-    "arrays.py", "inputs.py", "limits.py", "metrics.py", "migrations.py", "stored.py",
+    "arrays.py", "inputs.py", "limits.py", "metrics.py", "migrations.py", "stored.py", "tokens.py",
 )  # fmt: skip
 
 

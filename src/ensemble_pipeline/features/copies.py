@@ -31,7 +31,7 @@ _GLANCED_ROWS = 2000
 def _feature_keys(frame: Frame, feature: int) -> Keys:
     keys: Keys
     if feature in frame.tokens:
-        keys = frame.tokens[feature].sum(axis=1)
+        keys = frame.tokens[feature].row_keys()
     elif feature < len(frame.numbers):
         keys = number_keys(frame.numbers[feature])
     else:
@@ -134,6 +134,8 @@ def chance_of_each_row(feature_set: FeatureSet, frame: Frame, ignored: Collectio
             continue
         values = _feature_keys(frame, j) if j in frame.tokens else feature_set.values(frame, j)
         _, value, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        if j in frame.tokens:  # A text that is there twice was copied. Only stock phrases recur.
+            sizes = np.where(sizes >= _OFTEN_BY_CHANCE, sizes, 0)
         # The features of one column, such as the parts of a date, count once.
         source = j if counts_a_list else feature.columns
         by_source[source] = np.minimum(by_source.get(source, 1), sizes[value] / len(frame))

@@ -9,14 +9,17 @@ from pydantic import Field as Bounded
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.fields import Field, Fields, make_fields, name_keys
-from ensemble_pipeline.features.profile import LARGEST, MOST_BINS
+from ensemble_pipeline.features.learned import Learned, Picked
+from ensemble_pipeline.features.profile import MOST_BINS
+from ensemble_pipeline.features.scaling import scale_one, scaling_of
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import InnerTargets, Targets
-from ensemble_pipeline.inputs import NO_TOKEN, Inputs
+from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.schema.frame import Frame, Rows
 from ensemble_pipeline.schema.hashing import EMPTY
 from ensemble_pipeline.schema.names import require_column
 from ensemble_pipeline.stored import Settings, stored_as
+from ensemble_pipeline.tokens import Tokens, side_by_side
 
 _MOST_ONE_HOT = 32
 # A value gets a one-hot input only if it is this common.
@@ -27,6 +30,9 @@ _TOO_FEW_TO_BIN = 3
 _TOO_FEW_FOR_TARGETS = 4
 _COUNTED_FROM = 16
 _BLOCK_ROWS = 128
+
+# The kinds of learned feature.
+Kind = Literal["arithmetic", "combinations", "text"]
 
 
 @stored_as("Encoding")
@@ -43,6 +49,9 @@ class Encoding(Settings):
     bins: int = Bounded(32, ge=2, le=MOST_BINS)
     buckets: int | None = Bounded(None, ge=2, le=2**28)
     hash_names: bool = True
+    arithmetic: bool = False
+    combinations: bool = False
+    text: Literal["tokens", "score"] = "score"
 
     @property
     def hashes(self) -> bool:
@@ -58,6 +67,7 @@ class FoldFeatures:
     pairs: tuple[Field, ...] = ()
     subsets: dict[str, tuple[int, ...]] = field(default_factory=dict)
     targets: InnerTargets | None = None
+    learned: dict[Kind, tuple[Learned, ...]] = field(default_factory=dict)
 
 
 @compiled
@@ -72,10 +82,7 @@ def _dense(
         for i, feature in enumerate(plain):
             low, high, centre, scale, empty = scaling[i]
             for row in block:
-                value = numbers[feature, row]
-                out[row, j] = (
-                    empty if np.isnan(value) else (min(max(value, low), high) - centre) / scale
-                )
+                out[row, j] = scale_one(numbers[feature, row], low, high, centre, scale, empty)
             j += 1
         for feature in gaps:
             for row in block:
@@ -105,9 +112,10 @@ class Encoder:
     """Turns a frame of all features into one sub-model's inputs.
 
     The numbers are, in order: the `plain` features, flags for the `gaps` in them, flags for the
-    `hot_keys` of the categories `hot`, and the `picks` among the `targets`' values. `hashed` gives
-    the slots, and `token_salts` names the features that give the tokens. With `name_slots`, plain
-    numbers and slots are folded into one dense vector, by the click paper's Algorithm 1.
+    `hot_keys` of the categories `hot`, the `picks` among the `targets`' values, and the `learned`
+    ones. `hashed` gives the slots, and `token_salts` names the features that give the tokens. With
+    `name_slots`, plain numbers and slots are folded into one dense vector, by the click paper's
+    Algorithm 1.
     """
 
     features: tuple[int, ...]
@@ -122,20 +130,23 @@ class Encoder:
     buckets: int = 0
     name_slots: Integers | None = None
     token_salts: dict[int, int] = field(default_factory=dict)
+    learned: tuple[Picked, ...] = ()
 
-    def _tokens(self, frame: Frame) -> Integers:
-        blocks = []
+    def _tokens(self, frame: Frame) -> Tokens:
+        hashed = []
         for feature, salt in self.token_salts.items():
-            keys = frame.tokens[feature]
-            slots = ((keys ^ np.uint64(salt)) % np.uint64(self.buckets)).astype(np.int32)
-            blocks.append(np.where(keys == EMPTY, NO_TOKEN, slots))
-        return np.hstack(blocks)
+            own = frame.tokens[feature]
+            salted = own.codes ^ np.uint32(salt >> 32)
+            hashed.append(own.with_codes(salted % np.uint32(self.buckets)))
+        return side_by_side(hashed)
 
-    def _inputs(self, frame: Frame, encoded: Floats) -> Inputs:
+    def _inputs(self, frame: Frame, encoded: Floats, learned: list[Floats]) -> Inputs:
         dense = _dense(
             frame.numbers, frame.keys, self.plain, self.scaling, self.gaps,
             self.hot, self.hot_keys, encoded, self.picks,
         )  # fmt: skip
+        if learned:
+            dense = np.ascontiguousarray(np.hstack([dense, *learned]))
         tokens = self._tokens(frame) if self.token_salts else None
         no_slots = np.empty((len(dense), 0), np.int32)
         if self.hashed is None:
@@ -149,29 +160,20 @@ class Encoder:
         return Inputs(np.hstack([vector, dense[:, len(self.plain) :]]), no_slots, tokens)
 
     def encode(self, frame: Frame) -> Inputs:
-        return self._inputs(frame, self.targets.encode(frame) if self.targets else _NO_TARGETS)
+        encoded = self.targets.encode(frame) if self.targets else _NO_TARGETS
+        return self._inputs(frame, encoded, [own.encode(frame) for own in self.learned])
 
-    def encode_training(self, rows: Rows, inner: InnerTargets | None) -> Inputs:
-        return self._inputs(
-            rows.frame, inner.encode(rows) if self.targets and inner else _NO_TARGETS
-        )
-
-
-def _scaling(feature_set: FeatureSet, plain: Sequence[int], scaled: bool) -> Floats:
-    """For each number: the bounds, the centre, the scale, and what stands for an empty cell."""
-    profiles = (feature_set.numbers[j] for j in plain)
-    raw = (-LARGEST, LARGEST, 0, 1, np.nan)
-    rows = [(p.low, p.high, p.centre, p.scale, 0) if scaled else raw for p in profiles]
-    return np.array(rows, np.float64).reshape(-1, 5)
+    def encode_training(self, rows: Rows, fold: FoldFeatures) -> Inputs:
+        """No row meets its own label."""
+        encoded = fold.targets.encode(rows) if self.targets and fold.targets else _NO_TARGETS
+        inner = {own.rule: own.inner for kind in fold.learned.values() for own in kind}
+        learned = [own.encode_training(rows, inner[own.rule]) for own in self.learned]
+        return self._inputs(rows.frame, encoded, learned)
 
 
 def standardise(feature_set: FeatureSet, frame: Frame) -> Floats:
-    plain = list(range(len(feature_set.numbers)))
-    return (
-        Encoder((), _indices(plain), _scaling(feature_set, plain, scaled=True))
-        .encode(frame)
-        .numbers
-    )
+    plain = _indices(range(len(feature_set.numbers)))
+    return Encoder((), plain, scaling_of(feature_set.numbers, scaled=True)).encode(frame).numbers
 
 
 def listed_pairs(feature_set: FeatureSet, encoding: Encoding) -> list[Field]:
@@ -198,7 +200,7 @@ def choose_tokens(feature_set: FeatureSet, encoding: Encoding) -> list[int]:
     """The features whose tokens a sub-model may take. A subset judges only their counts."""
     if encoding.columns != "all":
         return []
-    return [j for j in feature_set.token_widths if feature_set.origins[j] not in encoding.without]
+    return [j for j in feature_set.token_counts if feature_set.origins[j] not in encoding.without]
 
 
 def choose_fields(
@@ -264,6 +266,31 @@ def _target_picks(
     return picks
 
 
+def learned_kinds(feature_set: FeatureSet, encoding: Encoding) -> list[Kind]:
+    wanted: dict[Kind, bool] = {
+        "arithmetic": encoding.arithmetic,
+        "combinations": encoding.combinations,
+        "text": encoding.text == "score" and bool(choose_tokens(feature_set, encoding)),
+    }
+    return [kind for kind, is_wanted in wanted.items() if is_wanted]
+
+
+def _learned(
+    feature_set: FeatureSet,
+    encoding: Encoding,
+    fold: FoldFeatures,
+    features: list[int],
+    *,
+    scaled: bool,
+) -> tuple[Picked, ...]:
+    """The learned features that read only what the sub-model may read."""
+    picked = []
+    for kind in learned_kinds(feature_set, encoding):
+        allowed = set(choose_tokens(feature_set, encoding) if kind == "text" else features)
+        picked += [own.picked(allowed, scaled=scaled) for own in fold.learned.get(kind, ())]
+    return tuple(filter(None, picked))
+
+
 def _salts(feature_set: FeatureSet, features: list[int]) -> Keys:
     return name_keys([feature_set.features[j].name for j in features])
 
@@ -275,7 +302,6 @@ def make_encoder(
     *,
     scaled: bool,
     sparse: bool,
-    takes_tokens: bool = False,
 ) -> Encoder:
     """The encoder of one sub-model on one fold. The flags are its learner's."""
     features = choose_features(feature_set, encoding, fold)
@@ -283,7 +309,7 @@ def make_encoder(
     plain, binned = _plain_and_binned(feature_set, encoding, features)
     hot, hot_keys = _one_hot(feature_set, encoding, features)
     picks = _target_picks(feature_set, encoding, fold, fields)
-    tokens = choose_tokens(feature_set, encoding) if takes_tokens else []
+    tokens = choose_tokens(feature_set, encoding) if encoding.text == "tokens" else []
     hashed_fields = fields if "hashed" in encoding.categories else []
     hashed, buckets, name_slots = None, encoding.buckets or 0, None
     if hashed_fields or binned:
@@ -295,7 +321,7 @@ def make_encoder(
     return Encoder(
         features=tuple(features),
         plain=_indices(plain),
-        scaling=_scaling(feature_set, plain, scaled),
+        scaling=scaling_of((feature_set.numbers[j] for j in plain), scaled=scaled),
         gaps=_indices([j for j in plain if scaled and feature_set.numbers[j].shares[-1] > 0]),
         hot=hot,
         hot_keys=hot_keys,
@@ -305,4 +331,5 @@ def make_encoder(
         buckets=buckets if hashed or tokens else 0,
         name_slots=name_slots,
         token_salts=dict(zip(tokens, _salts(feature_set, tokens).tolist(), strict=True)),
+        learned=_learned(feature_set, encoding, fold, features, scaled=scaled),
     )

@@ -1,4 +1,4 @@
-"""Fields: one or two features taken together as a single category."""
+"""Fields: one or more features taken together as a single category."""
 
 import math
 from collections.abc import Sequence
@@ -105,7 +105,7 @@ def make_fields(
     salts = name_keys(names)
     if not named:
         salts[len(binned) :] = 0
-    parts = np.full((len(fields), 2), _NO_FEATURE, np.int64)
+    parts = np.full((len(fields), max([2, *map(len, fields)])), _NO_FEATURE, np.int64)
     for j, field in enumerate(fields):
         parts[j, : len(field)] = field
     return Fields(parts, salts, edges)

@@ -13,7 +13,7 @@ from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.encoding import standardise
 from ensemble_pipeline.features.fields import Field, make_fields
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.features.targets import INNER_FOLDS, inner_folds_of, make_counter
+from ensemble_pipeline.features.targets import INNER_FOLDS, count_targets, inner_folds_of
 from ensemble_pipeline.metrics import curvatures, gradients, logit, sigmoid
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.hashing import Vocabulary
@@ -54,8 +54,7 @@ def fit_probe(feature_set: FeatureSet, rows: Rows, seed: int) -> Probe:
     matrix = standardise(feature_set, rows.frame)
     if feature_set.categories:
         singles = [(j,) for j in range(len(feature_set.numbers), len(feature_set.features))]
-        counter = make_counter(make_fields(feature_set, singles), rows, seed)
-        encoded = counter.finish(counter.count(rows, counter.empty())).encode(rows)
+        encoded = count_targets(make_fields(feature_set, singles), rows, seed).encode(rows)
         matrix = np.hstack([matrix, encoded[:, :, 0].T])
     weight = (rows.weight / rows.weight.mean()).astype(np.float32)
     matrix -= weight @ matrix / len(rows)

@@ -1,5 +1,6 @@
 """All the features of a table: its columns and what the transforms derive from them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.arrays import Floats, Keys
 from ensemble_pipeline.errors import UserError, located, quote
 from ensemble_pipeline.features.counts import COUNTS
 from ensemble_pipeline.features.differences import DIFFERENCES
@@ -19,6 +19,7 @@ from ensemble_pipeline.features.profile import (
     profile_categories,
     profile_numbers,
 )
+from ensemble_pipeline.features.text import TEXT
 from ensemble_pipeline.features.transform import Sample, Step
 from ensemble_pipeline.registry import Registry
 from ensemble_pipeline.schema.columns import Feature, Schema
@@ -26,26 +27,22 @@ from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import text_keys
 from ensemble_pipeline.schema.names import LIST_MARK
 from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.tokens import Tokens, starts_of
 
-TRANSFORMS = Registry("transform", COUNTS, DIFFERENCES)
-# A row's later tokens are dropped.
-MOST_TOKENS = 256
+TRANSFORMS = Registry("transform", COUNTS, DIFFERENCES, TEXT)
 
 
-def _token_keys(values: Any, width: int | None) -> tuple[Floats, Keys]:
-    """Each row's count of tokens, and the keys of its first `width`: by default all that fit."""
+def _as_tokens(values: Any) -> Tokens:
+    """From a list of texts for each row, in which each counts once every time that it occurs."""
+    if isinstance(values, Tokens):
+        return values
     lists = pa.array(values, pa.list_(pa.string()))
-    counts = lists.value_lengths().fill_null(0).to_numpy()
-    width = width or int(np.clip(counts.max(initial=0), 1, MOST_TOKENS))
-    rows = np.repeat(np.arange(len(counts)), counts)
-    places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-    kept = places < width
-    keys = np.zeros((len(counts), width), np.uint64)
-    keys[rows[kept], places[kept]] = text_keys(lists.flatten())[kept]
-    return counts, keys
+    starts = starts_of(lists.value_lengths().fill_null(0).to_numpy())
+    codes = (text_keys(lists.flatten()) >> np.uint64(32)).astype(np.uint32)
+    return Tokens(starts, codes, np.ones(len(codes), np.float32))
 
 
-def _derive(frame: Frame, steps: Mapping[str, Step], token_widths: Mapping[int, int]) -> Frame:
+def _derive(frame: Frame, steps: Mapping[str, Step]) -> Frame:
     numbers, keys, tokens = [frame.numbers], [frame.keys], {}
     for name, step in steps.items():
         values = step.apply(frame)
@@ -63,7 +60,8 @@ def _derive(frame: Frame, steps: Mapping[str, Step], token_widths: Mapping[int, 
                 continue
             if feature.kind == "tokens":
                 number = sum(map(len, numbers))
-                own, tokens[number] = _token_keys(own, token_widths.get(number))
+                tokens[number] = _as_tokens(own)
+                own = tokens[number].counts
             numbers.append(np.asarray(own, np.float64)[None])
     return Frame(_stacked(numbers), _stacked(keys), tokens=tokens)
 
@@ -78,8 +76,8 @@ class FeatureSet:
     """The features of a table, with a profile of each.
 
     They are numbered: the stored numbers, the derived ones, the stored categories, the derived ones.
-    A feature of tokens is among the numbers, as their count. `token_widths` has, under its number,
-    how many of a row's tokens are kept.
+    A feature of tokens is among the numbers, as their count. `token_counts` has, under its number,
+    how many tokens a row has on average.
     """
 
     schema: Schema
@@ -87,7 +85,7 @@ class FeatureSet:
     numbers: tuple[NumberProfile, ...]
     categories: tuple[CategoryProfile, ...]
     sampled_rows: int
-    token_widths: dict[int, int] = field(default_factory=dict)
+    token_counts: dict[int, int] = field(default_factory=dict)
 
     @cached_property
     def _with_origins(self) -> list[tuple[Feature, str]]:
@@ -118,6 +116,11 @@ class FeatureSet:
                 features[columns.pop()].append(j)
         return dict(features)
 
+    @property
+    def width(self) -> int:
+        """The cells that a row takes in memory."""
+        return len(self.features) + sum(self.token_counts.values())
+
     def is_number(self, feature: int) -> bool:
         return feature < len(self.numbers)
 
@@ -131,7 +134,7 @@ class FeatureSet:
 
     def derive(self, frame: Frame) -> Frame:
         """From the schema's frame to one of all the features."""
-        return _derive(frame, self.steps, self.token_widths)
+        return _derive(frame, self.steps)
 
     def derived_categories(self, frame: Frame) -> Iterator[pa.Array]:
         """The text of each derived category, from the schema's frame."""
@@ -160,12 +163,12 @@ def fit_step(sample: Sample, transform: str, settings: Mapping[str, Any]) -> Ste
 
 def fit_feature_set(sample: Sample, fitted: Mapping[str, Step]) -> FeatureSet:
     steps = {name: step for name, step in fitted.items() if step.features}
-    frame = _derive(sample.frame, steps, {})
+    frame = _derive(sample.frame, steps)
     return FeatureSet(
         sample.schema,
         steps,
         numbers=tuple(map(profile_numbers, frame.numbers)),
         categories=tuple(map(profile_categories, frame.keys)),
         sampled_rows=len(frame),
-        token_widths={feature: keys.shape[1] for feature, keys in frame.tokens.items()},
+        token_counts={j: math.ceil(own.counts.mean()) for j, own in frame.tokens.items()},
     )

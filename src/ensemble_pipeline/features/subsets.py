@@ -82,6 +82,11 @@ class Ranking:
         size = subset.size or max(1, round(subset.share * len(self.kbest)))
         return self.kbest[:size].tolist(), self.rfe[:size].tolist()
 
+    def in_turn(self) -> list[int]:
+        """All features, taking the best of RFE and of KBest in turn."""
+        pairs = zip(self.rfe.tolist(), self.kbest.tolist(), strict=True)
+        return list(dict.fromkeys(j for pair in pairs for j in pair))
+
     def select(self, subset: Subset) -> tuple[int, ...]:
         kbest, rfe = self.best(subset)
         in_turn = dict.fromkeys(j for pair in zip(rfe, kbest, strict=True) for j in pair)

@@ -16,6 +16,9 @@ from ensemble_pipeline.stored import stored_as
 
 INNER_FOLDS = 8
 SMOOTHING = 5.0
+# Rows are keyed and encoded so many at a time, which bounds the memory.
+SLICE_ROWS = 100_000
+_VOCABULARY_ROWS = 300_000
 
 
 def inner_folds_of(group: Keys, seed: int) -> Integers:
@@ -41,11 +44,14 @@ class Targets:
     vocabulary: Vocabulary
     table: Floats
 
-    def encode(self, frame: Frame) -> Floats:
+    def look_up(self, frame: Frame) -> Floats:
         """Of the shape (fields, rows, 2)."""
+        return self.table.take(self.vocabulary.find(self.fields.keys(frame)), axis=0)
+
+    def encode(self, frame: Frame) -> Floats:
+        """The same, but once for all the sub-models that score a frame."""
         if self not in frame.shared:
-            positions = self.vocabulary.find(self.fields.keys(frame))
-            frame.shared[self] = self.table.take(positions, axis=0)
+            frame.shared[self] = self.look_up(frame)
         return frame.shared[self]
 
 
@@ -77,8 +83,9 @@ class Counter:
         return np.zeros((INNER_FOLDS, len(self.vocabulary) + 1, 2))
 
     def count(self, rows: Rows, counts: Floats) -> Floats:
-        positions = self.vocabulary.find(self.fields.keys(rows.frame))
-        _count(positions, inner_folds_of(rows.group, self.seed), rows.label, rows.weight, counts)
+        for own in rows.in_slices(SLICE_ROWS):
+            positions = self.vocabulary.find(self.fields.keys(own.frame))
+            _count(positions, inner_folds_of(own.group, self.seed), own.label, own.weight, counts)
         return counts
 
     def finish(self, counts: Floats) -> InnerTargets:
@@ -102,3 +109,11 @@ class Counter:
 def make_counter(fields: Fields, sample: Rows, seed: int) -> Counter:
     keys = np.sort(fields.keys(sample.frame), axis=None)
     return Counter(fields, Vocabulary(keys[np.r_[True, keys[1:] != keys[:-1]]]), seed)
+
+
+def count_targets(
+    fields: Fields, rows: Rows, seed: int, vocabulary_rows: int = _VOCABULARY_ROWS
+) -> InnerTargets:
+    """The encodings of rows that are all at hand. A value is known if a sample of them has it."""
+    counter = make_counter(fields, rows.thinned(vocabulary_rows), seed)
+    return counter.finish(counter.count(rows, counter.empty()))

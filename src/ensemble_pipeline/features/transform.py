@@ -20,7 +20,7 @@ class Step(Protocol):
         """For each feature, its value in each row. No row may depend on another.
 
         By the feature's `kind`, a value is a number, a text or a list of texts. Numbers alone may
-        come as one array of the shape (features, rows).
+        come as one array of the shape (features, rows), and a feature's lists as `Tokens`.
         """
 
 

@@ -32,7 +32,7 @@ def _logits(
 class Linear:
     """A linear model. `sparse` has a weight for each of the `slots` that training met.
 
-    Other slots count for nothing, and neither does the padding of tokens.
+    Tokens share those weights. Other slots count for nothing.
     """
 
     intercept: float
@@ -43,8 +43,12 @@ class Linear:
     def predict(self, inputs: Inputs) -> Floats:
         positions = inputs.slots  # Without sparse weights, none of them counts.
         if len(self.sparse):
-            positions = self.slots.find(inputs.slots_and_tokens().astype(np.uint64))
-        return _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
+            positions = self.slots.find(inputs.slots.astype(np.uint64))
+        logits = _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
+        if (tokens := inputs.tokens) is not None:
+            positions = self.slots.find(tokens.codes.astype(np.uint64))
+            logits += tokens.with_codes(positions).dot(self.sparse)
+        return logits
 
 
 def make_linear(intercept: float, dense: Floats, slots: Integers, sparse: Floats) -> Linear:

@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse
 
 from ensemble_pipeline.arrays import Floats, Integers
-from ensemble_pipeline.inputs import NO_TOKEN, Batch, Inputs
+from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job, fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.metrics import curvatures, gradients, row_losses, sigmoid
+from ensemble_pipeline.tokens import side_by_side
 
 _MOST_STEPS = 30
 _MOST_INNER_STEPS = 20
@@ -38,14 +39,13 @@ def _conjugate_gradients(
 
 def _one_hot(inputs: Inputs) -> tuple[Integers, scipy.sparse.csr_array]:
     """The slots that occur, and a matrix that has a column for each."""
-    slots = inputs.slots_and_tokens()
-    counts = np.full(len(slots), slots.shape[1])
+    tokens = inputs.slots_as_tokens()
     if inputs.tokens is not None:
-        filled = slots != NO_TOKEN
-        slots, counts = slots[filled], filled.sum(axis=1)
-    used, columns = np.unique(slots.ravel(), return_inverse=True)
-    starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
-    entries = (np.ones(len(columns), np.float32), columns.astype(np.int32), starts)
+        tokens = side_by_side([tokens, inputs.tokens])
+    occurs = np.zeros(int(tokens.codes.max(initial=0)) + 1, bool)
+    occurs[tokens.codes] = True
+    used, columns = np.flatnonzero(occurs), np.cumsum(occurs, dtype=np.int32)[tokens.codes] - 1
+    entries = (tokens.values, columns, tokens.starts.astype(np.int32))
     return used, scipy.sparse.csr_array(entries, shape=(len(inputs), len(used)))
 
 
@@ -55,6 +55,7 @@ class Solver:
     def __init__(self, batch: Batch) -> None:
         self.batch, self.numbers = batch, batch.inputs.numbers
         self.used, self.onehot = _one_hot(batch.inputs)
+        self.squares = self.onehot if batch.inputs.tokens is None else self.onehot.power(2)
         self.split = 1 + self.numbers.shape[1]
         self.weights = np.zeros(self.split + len(self.used))
         self.weights[0] = fit_intercept(batch)
@@ -81,7 +82,7 @@ class Solver:
         split, total = self.split, float(curvature.sum())
         diagonal = ridge + total
         if len(self.used):
-            diagonal[split:] = ridge[split:] + curvature @ self.onehot
+            diagonal[split:] = ridge[split:] + curvature @ self.squares
         inverse = (
             None if self.gram is None else np.linalg.inv(total * self.gram + np.diag(ridge[:split]))
         )

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled, compiled_in_place
-from ensemble_pipeline.inputs import NO_TOKEN, Batch
+from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.tokens import no_tokens
 
 RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
 # Added to the summed squared gradients. It acts as a prior: a rare slot moves little at first.
@@ -19,31 +20,34 @@ DAMPING = np.float32(4)
 @compiled_in_place
 def _descend(
     table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
-    rate: np.float32, padding: int | None,
+    starts: Integers, codes: Integers, values: Floats, rate: np.float32,
 ) -> float:  # fmt: skip
     """One step for each row. Returns the loss that each row had before its own step.
 
     The link and loss of `metrics.py` are written out here, so that they compile into the loop.
-    Without `padding`, the tests for it are compiled away.
+    `starts`, `codes` and `values` are those of the tokens.
     """
     dense = table[len(table) - numbers.shape[1] - 1 :]
     total = 0.0
     for row in range(len(label)):
         logit = offset[row] + dense[-1, 0]
         for slot in slots[row]:
-            if padding is None or slot != padding:
-                logit += table[np.uint32(slot), 0]
+            logit += table[np.uint32(slot), 0]
+        for i in range(starts[row], starts[row + 1]):
+            logit += table[codes[i], 0] * values[i]
         for j, value in enumerate(numbers[row]):
             logit += dense[j, 0] * value
         chance = np.float32(1 / (1 + np.exp(-min(max(logit, -15), 15))))
         total -= weight[row] * np.log(chance if label[row] else 1 - chance)
         gradient = weight[row] * (chance - label[row])
         for slot in slots[row]:
-            if padding is not None and slot == padding:
-                continue
             at = np.uint32(slot)
             table[at, 1] += gradient * gradient
             table[at, 0] -= rate * gradient / np.sqrt(table[at, 1] + DAMPING)
+        for i in range(starts[row], starts[row + 1]):
+            at, own = codes[i], gradient * values[i]
+            table[at, 1] += own * own
+            table[at, 0] -= rate * own / np.sqrt(table[at, 1] + DAMPING)
         for j in range(len(dense)):
             own = gradient * numbers[row, j] if j < numbers.shape[1] else gradient
             dense[j, 1] += own * own
@@ -92,9 +96,10 @@ class OnlineLogistic:
 
     def learn(self, batch: Batch) -> float:
         inputs = batch.inputs
+        tokens = no_tokens(len(batch)) if inputs.tokens is None else inputs.tokens
         return _descend(
-            self.table, inputs.numbers, inputs.slots_and_tokens(), batch.label, batch.weight,
-            batch.offset, np.float32(self.rate), None if inputs.tokens is None else NO_TOKEN,
+            self.table, inputs.numbers, inputs.slots, batch.label, batch.weight, batch.offset,
+            tokens.starts, tokens.codes, tokens.values, np.float32(self.rate),
         )  # fmt: skip
 
     def advance(self, batch: Batch) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.features.space import FeatureSet
+from ensemble_pipeline.features.text import TEXT
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.names import LIST_MARK
 from ensemble_pipeline.stored import stored_as
@@ -25,8 +26,12 @@ class Shift:
 
 
 def _watched(feature_set: FeatureSet) -> list[int]:
-    """Stored features. Dates always move on, so only their emptiness is watched."""
-    return [j for j, origin in enumerate(feature_set.origins) if not origin]
+    """Stored features, and the length of texts. Of dates, which always move on, only emptiness counts."""
+    return [
+        j
+        for j, origin in enumerate(feature_set.origins)
+        if origin in ("", TEXT.name) and j not in feature_set.token_counts
+    ]
 
 
 def count_bins(feature_set: FeatureSet, frame: Frame) -> Floats:

@@ -9,7 +9,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.schema.frame import Frame, join_frames
-from ensemble_pipeline.schema.hashing import EMPTY
+from ensemble_pipeline.tokens import no_tokens
 
 
 def _made_typical(
@@ -28,7 +28,7 @@ def _made_typical(
         if feature_set.origins[j]:
             feature_set.values(changed, j)[:] = feature_set.profiles[j].typical[third]
         if j in changed.tokens:
-            changed.tokens[j][:] = EMPTY
+            changed.tokens[j] = no_tokens(len(frame))
     return changed
 
 

@@ -80,5 +80,4 @@ def adapt(
         structure = str(Structure("by", column=segment))
         split = SubModel.model_validate({"learner": "logistic", "structure": structure})
         models.setdefault("logistic_by_segment", split)
-    validation = recipe.validation_request.within(cells, time_limit)
-    return recipe.model_copy(update={"models": models, "validation": validation})
+    return recipe.model_copy(update={"models": models})

@@ -68,7 +68,10 @@ class SubModel(Settings):
         features = given.get("features") or {}
         if isinstance(features, dict):
             lists = {key: [features[key]] for key in _LISTS if isinstance(features.get(key), str)}
-            features = _checked(Encoding, {**learner.encoding, **features, **lists}, "features")
+            usual = {"text": "tokens"} if learner.takes_tokens else {}
+            features = _checked(
+                Encoding, {**usual, **learner.encoding, **features, **lists}, "features"
+            )
         settings = _checked(learner.settings, given.get("settings") or {}, "settings")
         return given | {"features": features, "settings": settings}
 
@@ -86,6 +89,14 @@ class SubModel(Settings):
             raise UserError(f"`negatives` {lacking}. Remove it.")
         if self.pooling and self.splits_by_column:
             raise UserError(f"pooling {lacking}. Set `pooling: false`.")
+        return self
+
+    @model_validator(mode="after")
+    def _tokens_are_taken(self) -> Self:
+        if self.features.text == "tokens" and not LEARNERS[self.learner].takes_tokens:
+            raise UserError(
+                f"features.text: the learner {quote(self.learner)} takes no tokens. Set `score`."
+            )
         return self
 
     @property
@@ -115,6 +126,9 @@ def _idle_keys(model: SubModel, recipe: "Recipe") -> Iterator[tuple[str, str]]:
         yield "fewest_rows", "a structure"
     if features.columns == "categories":
         yield "features.numbers", "number columns"
+        yield "features.arithmetic", "number columns"
+    if features.columns != "all" or not reads_text:
+        yield "features.text", "all columns and a transform that reads text"
     if "binned" not in features.numbers:
         yield "features.bins", "binned numbers"
     if may_change or "hashed" in features.categories:
@@ -123,7 +137,7 @@ def _idle_keys(model: SubModel, recipe: "Recipe") -> Iterator[tuple[str, str]]:
     if "target" not in features.categories:
         yield "features.codes", "hashed or target categories"
         yield "features.pairs", "hashed or target categories"
-    if not features.hashes and not (learner.takes_tokens and reads_text):
+    if not features.hashes and not (features.text == "tokens" and reads_text):
         for key in ("features.buckets", *(f"settings.{own}" for own in learner.slot_settings)):
             yield key, "something hashed"
 
@@ -164,7 +178,7 @@ class Recipe(Settings):
     @field_validator("transforms")
     @classmethod
     def _with_the_usual_ones(cls, given: dict[str, Any]) -> dict[str, Any]:
-        usual: dict[str, Any] = {"counts": {}, "differences": {}}
+        usual: dict[str, Any] = {"counts": {}, "differences": {}, "text": {}}
         return {
             name: None if settings is None else _checked(TRANSFORMS[name].settings, settings, name)
             for name, settings in (usual | given).items()
@@ -203,8 +217,13 @@ class Recipe(Settings):
 
     @property
     def validation_request(self) -> ValidationRequest:
-        adapt_folds = self.adapt and "folds" not in self.validation.model_fields_set
-        return ValidationRequest(**self.validation.model_dump(), adapt_folds=adapt_folds)
+        given = self.validation.model_fields_set
+        return ValidationRequest(
+            **self.validation.model_dump(),
+            fold_by_size="folds" not in given,
+            fold_by_time=self.adapt and "folds" not in given,
+            large_by_time=self.adapt and "large_rows" not in given,
+        )
 
     def only(self, names: tuple[str, ...]) -> "Recipe":
         for name in names:

@@ -5,6 +5,8 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 
 from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.features.arithmetic import can_be_operands
+from ensemble_pipeline.features.combinations import can_be_combined
 from ensemble_pipeline.features.encoding import (
     FoldFeatures,
     choose_features,
@@ -25,19 +27,20 @@ _HEAPS_EXPONENT = 0.7
 # Rough figures, for estimates of time.
 _USUAL_ONE_HOT = 16
 _USUAL_PAIR_INPUTS = 16
+_USUAL_LEARNED = 40
 _UNION_GROWTH = 1.2
 
 
-def _token_width(model: SubModel, feature_set: FeatureSet) -> int:
-    """The most tokens that the learner gets of one row."""
-    if not LEARNERS[model.learner].takes_tokens:
+def token_width(model: SubModel, feature_set: FeatureSet) -> int:
+    """The tokens that the learner gets of an average row."""
+    if model.features.text != "tokens":
         return 0
-    return sum(feature_set.token_widths[j] for j in choose_tokens(feature_set, model.features))
+    return sum(feature_set.token_counts[j] for j in choose_tokens(feature_set, model.features))
 
 
 def _buckets(model: SubModel, feature_set: FeatureSet, rows: int) -> int | None:
     """Several buckets for each distinct value, of which a sample shows only a part."""
-    encoding, tokens = model.features, _token_width(model, feature_set)
+    encoding, tokens = model.features, token_width(model, feature_set)
     if encoding.buckets or not (encoding.hashes or tokens):
         return encoding.buckets
     growth = max(1, rows / feature_set.sampled_rows) ** _HEAPS_EXPONENT
@@ -123,7 +126,11 @@ def width_of(model: SubModel, recipe: Recipe, feature_set: FeatureSet) -> int:
         width = min(width, subset.size or int(np.ceil(_UNION_GROWTH * subset.share * width)))
     if width and model.features.pairs == "auto":
         width += _USUAL_PAIR_INPUTS
-    return width + _token_width(model, feature_set)
+    if width and model.features.arithmetic:
+        width += min(len(can_be_operands(feature_set)), _USUAL_LEARNED)
+    if width and model.features.combinations and len(can_be_combined(feature_set)) > 1:
+        width += _USUAL_LEARNED
+    return width + token_width(model, feature_set)
 
 
 def seconds_per_fit(model: SubModel, recipe: Recipe, feature_set: FeatureSet, rows: int) -> float:

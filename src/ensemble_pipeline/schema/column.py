@@ -64,6 +64,7 @@ class Column:
     takes_words: training held words among its numbers or dates. Otherwise a word is refused.
     takes_numbers: training held numbers among its dates that are not Excel's days.
     also_category: it gives a category too, of its `words` alone or of all its cells `as spelt`.
+    is_text: it holds free text, for the transform `text`. It may be a category as well.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Column:
     takes_words: bool = False
     takes_numbers: bool = False
     also_category: Literal["words", "as spelt"] | None = None
+    is_text: bool = False
 
     def texts(self, cells: pa.Array) -> pa.Array:
         """The text by which cells are keyed as categories."""

@@ -84,8 +84,8 @@ class Schema:
                         f"{quote(column.name)} is a {column.kind}, and not text. "
                         "Name another, or pass it to --categorical."
                     )
-                if column.left_out:
-                    column = Column(column.name, "text")
+                if column.left_out or (column.kind == "presence" and column.is_text):
+                    column = Column(column.name, "text", is_text=column.is_text)
             columns.append(column)
         return replace(self, columns=tuple(columns), texts=tuple(sorted({*self.texts, *names})))
 

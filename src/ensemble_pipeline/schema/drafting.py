@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats, Keys
+from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.schema import ids
 from ensemble_pipeline.schema.cells import EXACT_INTEGERS, as_text
 from ensemble_pipeline.schema.column import Column, Kind
@@ -16,6 +17,7 @@ from ensemble_pipeline.schema.contents import Contents, read_contents
 from ensemble_pipeline.schema.dates import DateRules
 from ensemble_pipeline.schema.forms import Count, Forms, Run, count_forms, runs_of
 from ensemble_pipeline.schema.frame import evenly
+from ensemble_pipeline.schema.free_text import is_free_text
 from ensemble_pipeline.schema.hashing import EMPTY, spelling_keys, text_keys
 from ensemble_pipeline.schema.keys import KeyRules, learn_keys, spellings_apart
 from ensemble_pipeline.schema.learning_dates import are_dotted_months, learn_dates, with_years
@@ -108,10 +110,13 @@ def _draft_category(name: str, sample: Sequence[Sheet], rows: int, declared: boo
     keys = column.keys.keys(texts)
     if len(texts) == rows and (keys == keys[0]).all():
         return Draft(replace(column, left_out="constant"))
-    reason = None if declared else ids.text_id(texts, keys, len(texts) / rows)
-    if reason is None:
+    if declared:
         return Draft(column)
-    return _draft_id(column, keys, reason)
+    is_text = is_free_text(texts, keys)
+    reason = ids.text_id(keys, len(texts) / rows, is_text=is_text)
+    if reason is not None:
+        column = _draft_id(column, keys, reason).column
+    return Draft(replace(column, is_text=is_text))
 
 
 def _draft_id(column: Column, keys: Keys, reason: str) -> Draft:
@@ -169,6 +174,8 @@ def draft_column(name: str, sample: Sequence[Sheet], rows: int, declared: Kind |
     runs = runs_of(name, sample)
     if any(pa.types.is_list(cells.type) for cells, _ in runs):
         return _draft_list(name, runs)
+    if declared == "text":
+        return Draft(Column(name, "text"))
     if declared == "category" or (not declared and runs and _mostly_words(runs)):
         return _draft_category(name, sample, rows, declared=bool(declared))
     forms = count_forms(runs)
@@ -198,6 +205,12 @@ def draft_column(name: str, sample: Sequence[Sheet], rows: int, declared: Kind |
         short_years=any(written.short_year for _, written, _ in forms.written_dates),
     )
     return _with_spellings(draft, runs, sample) if draft.repeats else draft
+
+
+def declared_text(draft: Draft) -> Draft:
+    if draft.column.kind == "list":
+        raise UserError(f"--text: {quote(draft.column.name)} holds lists. Name another column.")
+    return replace(draft, column=replace(draft.column, is_text=True))
 
 
 def _with_spellings(draft: Draft, runs: Sequence[Run], sample: Sequence[Sheet]) -> Draft:

@@ -1,6 +1,6 @@
 """Rows as arrays. Each feature is one contiguous row of a matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, Mask
 from ensemble_pipeline.stored import stored_as
+from ensemble_pipeline.tokens import Tokens, one_below_another
 
 
 @stored_as("Items")
@@ -26,14 +27,14 @@ class Frame:
 
     numbers, keys: of the shape (features, rows).
     lists, texts: what only transforms read. `texts` has the cells of a column under its name.
-    tokens: under a feature's number, the keys of its tokens, of the shape (rows, width).
+    tokens: under a feature's number, its tokens.
     """
 
     numbers: Floats
     keys: Keys
     lists: tuple[Items, ...] = ()
     texts: dict[str, list[str]] = field(default_factory=dict)
-    tokens: dict[int, Keys] = field(default_factory=dict)
+    tokens: dict[int, Tokens] = field(default_factory=dict)
     # Encodings that several sub-models share are computed once for each frame.
     shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -42,7 +43,7 @@ class Frame:
 
     def take(self, positions: Integers) -> "Frame":
         """Select rows, once the transforms have read the lists and texts."""
-        tokens = {feature: keys[positions] for feature, keys in self.tokens.items()}
+        tokens = {feature: own.take(positions) for feature, own in self.tokens.items()}
         numbers, keys = self.numbers.take(positions, axis=1), self.keys.take(positions, axis=1)
         return Frame(numbers, keys, tokens=tokens)
 
@@ -61,7 +62,7 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
         np.hstack([frame.keys for frame in frames]),
         lists,
         {name: [cell for f in frames for cell in f.texts[name]] for name in frames[0].texts},
-        {j: np.vstack([frame.tokens[j] for frame in frames]) for j in frames[0].tokens},
+        {j: one_below_another([frame.tokens[j] for frame in frames]) for j in frames[0].tokens},
     )
 
 
@@ -86,6 +87,14 @@ class Rows:
 
     def where(self, mask: Mask) -> "Rows":
         return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def in_slices(self, size: int) -> Iterator["Rows"]:
+        """All the rows, so many at a time."""
+        if len(self) <= size:
+            yield self
+            return
+        for start in range(0, len(self), size):
+            yield self.take(np.arange(start, min(start + size, len(self))))
 
     def thinned(self, most: int) -> "Rows":
         """At most so many rows, evenly spaced."""

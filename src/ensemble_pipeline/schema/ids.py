@@ -1,8 +1,6 @@
 """Tell columns that only identify rows from those that describe them."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats, Keys
 from ensemble_pipeline.schema.hashing import EMPTY
@@ -17,6 +15,7 @@ _FEWEST_VALUES = 10
 # Below so many rows, measurements can be close together and all different by chance.
 _FEWEST_FOR_GAPS = 50
 _RARE_REPEATS = 0.05
+_MOSTLY_DISTINCT = 0.8
 _EPOCH_SECONDS = (1e9, 4e9)
 
 
@@ -41,11 +40,11 @@ def number_id(name: str, values: Floats, keys: Keys, rows: int) -> str | None:
     return ROW_COUNTER if np.ptp(values) < room else None
 
 
-def text_id(texts: pa.Array, keys: Keys, sampled_share: float) -> str | None:
-    """Why text can teach nothing as a category, if it cannot."""
-    if not hardly_repeat(keys, sampled_share):
-        return None
-    if pc.mean(pc.count_substring(pc.utf8_trim_whitespace(texts), " ")).as_py() >= 2:
-        return FREE_TEXT
+def text_id(keys: Keys, sampled_share: float, *, is_text: bool) -> str | None:
+    """Why some cells can teach nothing as a category, if they cannot."""
     _, counts = np.unique(keys[keys != EMPTY], return_counts=True)
-    return None if counts.max() >= _FEWEST_VALUES else ID_LIKE
+    if is_text and len(counts) >= _MOSTLY_DISTINCT * counts.sum():
+        return FREE_TEXT
+    if hardly_repeat(keys, sampled_share) and counts.max() < _FEWEST_VALUES:
+        return ID_LIKE
+    return None

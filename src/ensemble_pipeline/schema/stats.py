@@ -26,12 +26,14 @@ class ColumnStats:
     """What some cells of a column show. Those of two sets of cells add up.
 
     `marks` and `orders` are the decimal marks and the orders of dates that a cell proves.
+    `text_bytes` is the size of all the cells of text.
     """
 
     filled: bool = False
     has_text: bool = False
     marks: tuple[DecimalMark, ...] = ()
     orders: tuple[DateOrder, ...] = ()
+    text_bytes: int = 0
 
     def __add__(self, other: "ColumnStats") -> "ColumnStats":
         return ColumnStats(
@@ -39,6 +41,7 @@ class ColumnStats:
             self.has_text or other.has_text,
             tuple(sorted({*self.marks, *other.marks})),
             tuple(sorted({*self.orders, *other.orders})),
+            self.text_bytes + other.text_bytes,
         )
 
     @property
@@ -72,9 +75,10 @@ def column_stats(cells: pa.Array) -> ColumnStats:
     filled, texts = cells.null_count < len(cells), unmixed(cells)[-1]
     if not pa.types.is_string(texts.type) or texts.null_count == len(texts):
         return ColumnStats(filled)
-    if bytes_in(texts).min(initial=255) >= ord("0"):  # All separators come before the digits.
-        return ColumnStats(filled, has_text=True)
-    return ColumnStats(filled, True, _proven_marks(texts), _proven_orders(texts))
+    data = bytes_in(texts)
+    if data.min(initial=255) >= ord("0"):  # All separators come before the digits.
+        return ColumnStats(filled, has_text=True, text_bytes=len(data))
+    return ColumnStats(filled, True, _proven_marks(texts), _proven_orders(texts), len(data))
 
 
 def narrow(cells: pa.Array, asked: Spelling) -> tuple[ColumnStats, pa.Array]:

@@ -9,7 +9,7 @@ from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.schema.column import DROPPED, Column, Kind
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.contents import Contents, read_contents
-from ensemble_pipeline.schema.drafting import Draft, draft_column
+from ensemble_pipeline.schema.drafting import Draft, declared_text, draft_column
 from ensemble_pipeline.schema.finishing import finish_column, finish_role
 from ensemble_pipeline.schema.forms import runs_of
 from ensemble_pipeline.schema.labels import Label
@@ -44,14 +44,16 @@ class _Job:
     def declared(self, name: str) -> Kind | None:
         if self.role_of(name) or name in self.roles.number:
             return "number"
-        return "category" if name in self.roles.categorical else None
+        if name in self.roles.categorical:
+            return "category"
+        return "text" if name in self.roles.text else None
 
 
 def _draft(job: _Job) -> tuple[dict[str, Draft], int]:
     """Each column's draft, and the number of rows that were sampled."""
     table = job.table
     names = [name for name in table.stats if not job.unread(name)]
-    numbers = table.sample_numbers(sample_size(len(names)))
+    numbers = table.sample_numbers(sample_size(table.width(names)))
     sample = with_labels(job.label, table.at(numbers, {*names, job.label.column}))
     drafts = {}
     for name in table.stats:
@@ -60,6 +62,8 @@ def _draft(job: _Job) -> tuple[dict[str, Draft], int]:
             continue
         with located(f"column {quote(name)}"):
             drafts[name] = draft_column(name, sample, job.rows, job.declared(name))
+        if name in job.roles.text:
+            drafts[name] = declared_text(drafts[name])
     return drafts, sum(map(len, sample))
 
 

@@ -69,6 +69,7 @@ def ingest_training(engine: Engine, source: Source, reading: Reading, given: Rol
     roles = peek(source, reading, given)
     as_typed = {
         *roles.categorical,
+        *roles.text,
         *(roles.columns[role] for role in ("label", "id", "group") if role in roles.columns),
     }
     table = _ingest(engine, source, Request(reading, roles.columns["label"]), roles.names, as_typed)
@@ -126,6 +127,8 @@ def decide_types(
         schema, on_columns = engine.cached(
             decide_schema, table, roles, label, negatives + positives
         )
+        if roles.text and transforms.get("text") is None:
+            raise UserError("--text needs the transform `text`, which the recipe turns off.")
         schema = with_wanted_texts(schema, transforms)
         if not schema.used:
             reasons = "; ".join(f"{quote(own.name)}: {own.left_out}" for own in schema.columns[:8])

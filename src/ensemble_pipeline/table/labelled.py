@@ -113,7 +113,7 @@ class LabelledTable(LabelledParts):
 
     @property
     def sample_rows(self) -> int:
-        return sample_size(len(self.feature_set.features), _SELECTION_ROWS)
+        return sample_size(self.feature_set.width, _SELECTION_ROWS)
 
     def sample(self, *, from_every_block: bool = False) -> Rows:
         """From a few blocks, unless told otherwise: they are fair where the table has no order."""

@@ -24,6 +24,8 @@ from ensemble_pipeline.stored import stored_as
 
 Block = tuple[int, int]
 SAMPLED_BLOCKS = 32
+_LONG_TEXT = 32
+_TOKENS_PER_BYTE = 2
 _READERS = 2
 _PARTS_AHEAD = 8
 
@@ -106,10 +108,16 @@ class Table:
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    @property
+    def width(self, columns: Collection[str] | None = None) -> int:
+        """Roughly the cells that a row takes in memory, where a long text gives many tokens."""
+        names = self.stats if columns is None else columns
+        sizes = [self.stats[name].text_bytes // max(len(self), 1) for name in names]
+        return sum(_TOKENS_PER_BYTE * size if size >= _LONG_TEXT else 1 for size in sizes)
+
+    @cached_property
     def block_rows(self) -> int:
         """Work is cut into blocks, of which even a small table has several."""
-        return min(rows_per_part(len(self.stats)), max(256, 1 << (len(self) // 32).bit_length()))
+        return min(rows_per_part(self.width()), max(256, 1 << (len(self) // 32).bit_length()))
 
     def blocks(self, start: int = 0, stop: int | None = None, rows: int = 0) -> list[Block]:
         stop, rows = len(self) if stop is None else stop, rows or self.block_rows

@@ -37,6 +37,7 @@ class NamedColumns(Settings):
     drop: Several = ()
     categorical: Several = ()
     number: Several = ()
+    text: Several = ()
 
 
 class Roles(NamedColumns):
@@ -54,12 +55,18 @@ class ColumnRoles:
     drop: tuple[str, ...]
     categorical: tuple[str, ...]
     number: tuple[str, ...]
+    text: tuple[str, ...]
     notes: tuple[str, ...]
 
 
 def _with_fields(name: str, names: tuple[str, ...]) -> list[str]:
     """Naming an object or a list names all that it holds."""
     return [column for column in names if column.startswith((name + ".", name + LIST_MARK))]
+
+
+def _refuse_both(option: str, columns: list[str], other: str, others: list[str]) -> None:
+    if both := set(columns) & set(others):
+        raise UserError(f"--{option} and --{other} both name {listing(sorted(both))}. Choose one.")
 
 
 def find_roles(names: tuple[str, ...], given: Roles, *, complete: bool) -> ColumnRoles:
@@ -90,15 +97,17 @@ def find_roles(names: tuple[str, ...], given: Roles, *, complete: bool) -> Colum
         drop += fields or find(name, "drop")
     categorical = [column for name in given.categorical for column in find(name, "categorical")]
     number = [column for name in given.number for column in find(name, "number")]
-    if both := set(number) & set(categorical):
-        raise UserError(
-            f"--number and --categorical both name {listing(sorted(both))}. Choose one."
-        )
+    text = [column for name in given.text for column in find(name, "text")]
+    _refuse_both("number", number, "categorical", categorical)
+    for other, columns in (("number", number), ("drop", drop)):
+        _refuse_both("text", text, other, columns)
+    for role, column in roles.items():
+        _refuse_both("text", text, role, [column])
     categorical += filter(None, (find_column(name, names) for name in given.defaults.categorical))
     for role, column in roles.items():
         if role != "label" and column == roles["label"]:
             raise UserError(f"--{role} and --label both name {quote(column)}. Name another column.")
-    return ColumnRoles(names, roles, tuple(drop), tuple(categorical), tuple(number), tuple(notes))
+    return ColumnRoles(names, roles, *map(tuple, (drop, categorical, number, text, notes)))
 
 
 def peek(source: Source, reading: Reading, given: Roles) -> ColumnRoles:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ensemble_pipeline.validation.capacity import count_chunk_tasks, count_shard
 
 # With less time left, no task but the first starts on its shards.
 _LEAST_SECONDS = 1
+_CATCHING_UP = 1.5
 
 
 @dataclass(frozen=True)
@@ -125,12 +127,17 @@ def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | 
     return _fitter(fit, join_rows(roles), batch, positions, passes)
 
 
+def _as_shards(structure: Structure) -> Structure:
+    """A structure that one task can hold whole is a single shard."""
+    return structure if structure.kind == "shards" else Structure("shards", 1, inner=(structure,))
+
+
 def _fit_shards(fit: Fit, task: _Task) -> FitResult | None:
     """Read a task's share of the blocks, and deal their rows among its share of the shards."""
     if task.number and fit.clock() > fit.deadline - _LEAST_SECONDS:
         return None
     fit = replace(fit, deadline=task.deadline)
-    structure = parse(fit.planned.structure)
+    structure = _as_shards(parse(fit.planned.structure))
     blocks = fit.folds.interleaved(fit.fold, task.among)[task.number]
     fitter = _read_shards(fit, blocks, passes_over_rows(structure, fit.planned.axes))
     if fitter is None:
@@ -188,13 +195,46 @@ def _joined(
     )
 
 
+def _fit_held_out(fit: Fit, shards: Structure, tuned_settings: dict[str, Any]) -> list[Term] | None:
+    """Fit the held-out rows as one more shard, which stops where the others did. None if time ran out."""
+    rows = fit.folds.held_out(fit.fold)
+    assert rows is not None
+    assert fit.held_out is not None
+    fitter = _fitter(fit, rows, *fit.held_out, passes_over_rows(shards, fit.planned.axes))
+    fitter = replace(fitter, job=fit.job(validated=False), tuned_settings=tuned_settings)
+    terms = list(fitter.grow(fitter.everything(path=(shards.count,)), shards.inner))
+    return None if fit.clock() > fit.deadline else terms
+
+
+def _with_held_out(
+    fit: Fit, runner: Runner, shards: Structure, result: FitResult, share: float
+) -> FitResult:
+    """The result in which the held-out rows count for their `share`. Its scores stay as they are."""
+    added = run_one(runner, partial(_fit_held_out, fit, shards, result.tuned_settings))
+    if added is None:
+        return replace(result, hit_deadline=True)
+    terms = [replace(term, weight=term.weight * (1 - share)) for term in result.terms]
+    terms += [replace(term, weight=term.weight * share) for term in added]
+    return replace(result, terms=tuple(merge_terms(terms, fit.learner)))
+
+
 def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> FitResult:
-    rows, shards = fit.folds.labelled.training_rows, structure.count
-    count = count_shard_tasks(rows, fit.planned.shard_rows, shards)
-    tasks = _tasks(fit, min(count, len(fit.folds.blocks(fit.fold))), runner.workers)
-    results = runner.map(partial(_fit_shards, fit), tasks)
-    fitted = sum(task.share_of(shards) for task, own in zip(tasks, results, strict=True) if own)
-    return _joined(fit, list(filter(None, results)), seen=fitted / shards)
+    folds, rows = fit.folds, fit.folds.labelled.training_rows
+    shards = _as_shards(structure)
+    count = count_shard_tasks(rows, fit.planned.shard_rows, shards.count)
+    count = min(count, len(folds.blocks(fit.fold)))
+    held_out_share = folds.held_out_rows / rows if folds.catches_up else 0
+    # The held-out rows are fitted afterwards, on one core, so they need more than their share of time.
+    share_of_time = 1 / (1 + _CATCHING_UP * held_out_share * min(count, runner.workers))
+    now = fit.clock()
+    judged = replace(fit, deadline=now + (fit.deadline - now) * share_of_time)
+    tasks = _tasks(judged, count, runner.workers)
+    results = runner.map(partial(_fit_shards, judged), tasks)
+    fitted = sum(t.share_of(shards.count) for t, own in zip(tasks, results, strict=True) if own)
+    result = _joined(fit, list(filter(None, results)), seen=fitted / shards.count)
+    if not held_out_share or result.rows_seen < 1:
+        return result
+    return _with_held_out(fit, runner, shards, result, held_out_share)
 
 
 def fit_in_chunks(fit: Fit, runner: Runner) -> FitResult:

@@ -66,7 +66,7 @@ def _names_in_lists(schema: Schema, sheet: Sheet) -> dict[int, str]:
 def _read_sample(
     table: Table, training_rows: int, schema: Schema, blocks: int
 ) -> tuple[Rows, dict[int, str]]:
-    numbers = table.sample_numbers(sample_size(len(table.stats)), training_rows, blocks=blocks)
+    numbers = table.sample_numbers(sample_size(table.width()), training_rows, blocks=blocks)
     each: list[Rows] = []
     names: dict[int, str] = {}
     for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
@@ -101,7 +101,7 @@ def transform(
 def _copies(table: Table, training_rows: int, feature_set: FeatureSet, rows: Rows) -> Copies | None:
     """Validation rows that the user gave are searched too, since they may copy training rows."""
     if training_rows < len(table):
-        numbers = table.sample_numbers(sample_size(len(table.stats)), start=training_rows)
+        numbers = table.sample_numbers(sample_size(table.width()), start=training_rows)
         given = labelled_rows(feature_set, table.at(numbers, needed_columns(feature_set.schema)))
         rows = join_rows([rows, given])
     return find_copies(feature_set, rows, len(table))
@@ -142,7 +142,7 @@ def describe(
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
     task = partial(_describe, table, training_rows, schema, sampled, steps)
     feature_set, parts, leaks = run_one(runner, task)
-    if parts.copies and len(table) > sample_size(len(table.stats)):
+    if parts.copies and len(table) > sample_size(table.width()):
         count = count_copies(runner, parts.read_as(feature_set))
         parts = replace(parts, copies=replace(parts.copies, count=count))
     return feature_set, parts, leaks

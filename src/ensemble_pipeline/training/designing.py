@@ -47,6 +47,8 @@ def design(
     segment: str | None = None,
 ) -> Recipe:
     feature_set, rows = folds.labelled.feature_set, folds.labelled.training_rows
+    validation = recipe.validation_request.within(rows, feature_set.width, time_limit)
+    recipe = recipe.model_copy(update={"validation": validation})
     if recipe.adapt:
         if only:  # A sub-model that is asked for by name is no spare.
             recipe = recipe.model_copy(update={"models": recipe.models | recipe.only(only).models})

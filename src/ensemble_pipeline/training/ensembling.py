@@ -104,7 +104,7 @@ def _bag(
     """Folds whose inputs are encoded alike become one, so a row is encoded and scored once."""
     alike: dict[object, tuple[Encoder, list[Term]]] = {}
     for encoder, result in zip(encoders, results, strict=True):
-        key = encoder.targets or dumps(encoder)
+        key = encoder if encoder.targets or encoder.learned else dumps(encoder)
         _, terms = alike.setdefault(key, (encoder, []))
         terms += [replace(term, weight=term.weight / len(results)) for term in result.terms]
     learner = LEARNERS[planned.model.learner]

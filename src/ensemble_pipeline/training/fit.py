@@ -12,7 +12,8 @@ from ensemble_pipeline.execution.budget import Clock
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_encoder
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.inputs import Batch, Inputs
+from ensemble_pipeline.features.targets import SLICE_ROWS
+from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner
 from ensemble_pipeline.learners.stopping import JUDGES
@@ -32,12 +33,7 @@ _STOPPING_ROWS = 50_000
 def encoder_for(model: SubModel, feature_set: FeatureSet, features: FoldFeatures) -> Encoder:
     learner = LEARNERS[model.learner]
     return make_encoder(
-        feature_set,
-        model.features,
-        features,
-        scaled=learner.scaled,
-        sparse=learner.sparse,
-        takes_tokens=learner.takes_tokens,
+        feature_set, model.features, features, scaled=learner.scaled, sparse=learner.sparse
     )
 
 
@@ -112,9 +108,7 @@ class Fit:
 
     @cached_property
     def features(self) -> FoldFeatures:
-        if "target" in self.planned.model.features.categories:
-            return self.choices.whole()
-        return self.choices.features
+        return self.choices.whole()
 
     def thin_negatives(self, rows: Rows) -> Rows:
         kept = self.planned.model.negatives
@@ -124,8 +118,11 @@ class Fit:
 
     def training_batch(self, rows: Rows) -> Batch:
         """With fewer negatives the odds rise by a known factor. The offset takes that up."""
-        inputs = self.encoder.encode_training(rows, self.features.targets)
-        return _batch(inputs, rows, -np.log(self.planned.model.negatives))
+        offset = -np.log(self.planned.model.negatives)
+        return join_batches(
+            _batch(self.encoder.encode_training(own, self.features), own, offset)
+            for own in rows.in_slices(SLICE_ROWS)
+        )
 
     @cached_property
     def held_out(self) -> tuple[Batch, dict[str, Integers]] | None:

@@ -71,7 +71,9 @@ class Fitter:
     def _run(
         self, planned: Planned, fold: int, deadline: float, earlier: FitResult | None = None
     ) -> str:
-        choices = self.choices[fold].used_by(planned.model.features)
+        choices = self.choices[fold].used_by(
+            self.folds.labelled.feature_set, planned.model.features
+        )
         budget = self.engine.budget
         fit = Fit(self.folds, planned, fold, choices, self.metric, deadline, budget.clock, earlier)
         return self.engine.cached(_fit, fit, budget.limit)

@@ -11,14 +11,16 @@ from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.features.encoding import (
     Encoding,
     FoldFeatures,
+    Kind,
     choose_features,
     choose_fields,
+    learned_kinds,
 )
 from ensemble_pipeline.features.fields import Field, make_fields
 from ensemble_pipeline.features.screening import find_codes, find_pairs, fit_probe
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.subsets import Ranking, rank
-from ensemble_pipeline.features.targets import Counter, make_counter
+from ensemble_pipeline.features.targets import Counter, count_targets, make_counter
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.validation.folds import Folds
@@ -42,25 +44,30 @@ class Screening:
 @stored_as("FoldChoices")
 @dataclass(frozen=True)
 class FoldChoices:
-    """A fold's features, with its target encodings, which can be large, left in a file.
+    """A fold's features, with its target encodings and learned features, which can be large, in files.
 
-    That file serves all sub-models. A field's encoding follows from the fold alone, so which file
-    holds it is of no account.
+    Those serve all sub-models. What they hold follows from the fold alone, so which file holds it
+    is of no account.
     """
 
     features: FoldFeatures
     targets_file: str | None = field(default=None, compare=False)
+    learned_files: dict[Kind, str] = field(default_factory=dict, compare=False)
 
     def whole(self) -> FoldFeatures:
         targets = load_shared(self.targets_file) if self.targets_file else None
-        return replace(self.features, targets=targets)
+        learned = {kind: load_shared(file) for kind, file in self.learned_files.items()}
+        return replace(self.features, targets=targets, learned=learned)
 
-    def used_by(self, encoding: Encoding) -> "FoldChoices":
-        """Without the other sub-models' subsets, so that changing those refits nothing here."""
-        own = {
-            name: kept for name, kept in self.features.subsets.items() if name == encoding.subset
-        }
-        return replace(self, features=replace(self.features, subsets=own))
+    def used_by(self, feature_set: FeatureSet, encoding: Encoding) -> "FoldChoices":
+        """Without what only other sub-models use, so that changing those refits nothing here."""
+        subsets = self.features.subsets
+        own = {name: kept for name, kept in subsets.items() if name == encoding.subset}
+        return FoldChoices(
+            replace(self.features, subsets=own),
+            self.targets_file if "target" in encoding.categories else None,
+            {kind: self.learned_files[kind] for kind in learned_kinds(feature_set, encoding)},
+        )
 
 
 def _screen(folds: Folds, fold: int) -> Screening:
@@ -80,10 +87,9 @@ def _start_counting(folds: Folds, folder: str, task: tuple[int, list[Field]]) ->
     if not fields:
         return None
     rows = folds.training(fold)
-    counter = make_counter(make_fields(folds.labelled.feature_set, fields), rows, folds.scheme.seed)
-    if folds.scheme.large:
-        return save(folder, counter)
-    return save(folder, counter.finish(counter.count(rows, counter.empty())))
+    begin = make_counter if folds.scheme.large else count_targets
+    keyed = make_fields(folds.labelled.feature_set, fields)
+    return save(folder, begin(keyed, rows, folds.scheme.seed))
 
 
 def _count(folds: Folds, fold: int, counter_file: str, folder: str, blocks: Sequence[Block]) -> str:

@@ -99,6 +99,12 @@ def _route(learner: Learner, structure: Structure, capacity: Capacity) -> tuple[
         return "memory", structure
     if capacity.is_large and learner.streaming and structure.kind == "all":
         return "stream", structure
+    if (
+        capacity.is_large
+        and capacity.rows <= capacity.shard_rows(learner)
+        and structure.kind != "shards"
+    ):
+        return "shards", structure  # One task reads all the blocks, and keeps only their inputs.
     sharded = _in_shards(structure, capacity.rows, capacity.shard_rows(learner))
     return ("shards" if capacity.is_large else "memory"), sharded
 
@@ -160,7 +166,7 @@ def _reserve(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> fl
     """Saving takes a fixed time. Scoring grows with the rows, and with the models of a longer limit."""
     limit = engine.budget.limit or 0
     fits = len(recipe.models) * folds.scheme.count
-    per_row = _SECONDS_PER_ROW + _SECONDS_PER_CELL * len(folds.labelled.feature_set.features)
+    per_row = _SECONDS_PER_ROW + _SECONDS_PER_CELL * folds.labelled.feature_set.width
     per_row += _SECONDS_PER_ROW_AND_FIT * fits * min(1, limit / _LIMIT_FOR_FULL_MODELS)
     return _SAVING_SECONDS + _SAVING_SHARE * limit + test_rows * per_row / engine.runner.workers
 

@@ -14,6 +14,7 @@ from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Stream, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
+from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.training.fit import Fit, FitResult, Scores
@@ -132,9 +133,10 @@ def _count_opening(fit: Fit, streaming: Streaming, mixes: int) -> int:
 def _count_passes(fit: Fit, streaming: Streaming) -> int:
     if fit.earlier:
         return int(fit.earlier.tuned_settings["passes"])
-    model = fit.planned.model
-    hashes = fit.folds.labelled.feature_set.categories or "binned" in model.features.numbers
-    return streaming.passes(model.learner_settings(), bool(model.features.buckets and hashes))
+    model, feature_set = fit.planned.model, fit.folds.labelled.feature_set
+    hashes = feature_set.categories or "binned" in model.features.numbers
+    has_slots = model.features.buckets and (hashes or token_width(model, feature_set))
+    return streaming.passes(model.learner_settings(), bool(has_slots))
 
 
 def _run_pass(
@@ -153,12 +155,24 @@ def _run_pass(
         late = fit.clock() > fit.deadline
         last = late or number == len(rounds)
         state = run_one(runner, partial(_merge, fit, file, files, folder, last))
-        for spent in (file, *files):
+        # The state that a pass starts from is kept, since the pass before may turn out the best.
+        for spent in files if number == 1 else (file, *files):
             storage.remove(spent)
         file = state.file
         if late:
             break
     return _Pass(state, seen, late)
+
+
+def _catch_up(fit: Fit, file: str) -> tuple[Term, ...]:
+    """The terms of a state once it has also learned the held-out rows."""
+    assert fit.held_out is not None
+    state: Stream = load(file)
+    batch = fit.held_out[0]
+    order = np.random.default_rng(fit.seed).permutation(len(batch))
+    for start in range(0, len(batch), _STEP_ROWS):
+        state.advance(batch.take(order[start : start + _STEP_ROWS]))
+    return (Term(state.model()),)
 
 
 def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> FitResult:
@@ -167,7 +181,11 @@ def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> 
     files = [passes[number].state.scores_file for number in best]
     agreed = len(set(files)) == 1
     scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
-    terms = load(passes[best[-1]].state.terms_file)
+    state = passes[best[-1]].state
+    if fit.folds.catches_up and not passes[-1].late:
+        terms = run_one(runner, partial(_catch_up, fit, state.file))
+    else:
+        terms = load(state.terms_file)
     tuned_settings = {"passes": int(best[-1]) + 1}
     return FitResult(
         terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen

@@ -20,15 +20,21 @@ _MOST_CHUNK_TASKS = 16
 
 @dataclass(frozen=True)
 class Capacity:
-    """A recipe's sizes, applied to a table of so many training `rows` and `width` features."""
+    """A recipe's sizes, applied to a table of so many training `rows`.
+
+    A row takes `width` cells, of which some are `tokens`.
+    """
 
     settings: Validation
     rows: int
     width: int
+    tokens: int
 
     @classmethod
     def of(cls, labelled: LabelledTable, settings: Validation) -> "Capacity":
-        return cls(settings, labelled.training_rows, len(labelled.feature_set.features))
+        feature_set = labelled.feature_set
+        tokens = sum(feature_set.token_counts.values())
+        return cls(settings, labelled.training_rows, feature_set.width, tokens)
 
     @property
     def is_long(self) -> bool:
@@ -45,14 +51,18 @@ class Capacity:
         by_cells = max(_LEAST_HELD_OUT_ROWS, _HELD_OUT_CELLS // self.width)
         return min(self.settings.held_out_rows, by_cells)
 
+    def _width_for(self, learner: Learner) -> int:
+        return self.width if learner.takes_tokens else self.width - self.tokens
+
     def fits_whole(self, learner: Learner) -> bool:
         """Whether this learner can fit all the rows at once."""
         return not self.is_large and self.rows <= _rows_in(
-            self.settings.large_cells, self.width, learner
+            self.settings.large_cells, self._width_for(learner), learner
         )
 
     def shard_rows(self, learner: Learner) -> int:
-        return _rows_in(self.settings.shard_cells, max(self.width, _LEAST_WIDTH), learner)
+        width = max(self._width_for(learner), _LEAST_WIDTH)
+        return _rows_in(self.settings.shard_cells, width, learner)
 
 
 def _rows_in(cells: int, width: int, learner: Learner) -> int:

@@ -27,6 +27,9 @@ from ensemble_pipeline.validation.schemes import (
 
 # The share of the rows that forward folds hold out between them.
 _NEWEST_SHARE = 0.6
+# The folds of a longer table hold out only about so many rows between them, and each at most a sixth.
+_MOST_HELD_OUT = 300_000
+_FEWEST_SETS = 6
 # These bound the one split of a large table.
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_BLOCKS = 16
@@ -57,9 +60,14 @@ def _deal_folds(rows: Rows, table_rows: int, folds: int, seed: int) -> tuple[Int
     folds = int(min(folds, fewest))
     outcome = np.sign(positives) + (positives == sizes)
     order = np.lexsort((uniform(groups, "folds", seed), -sizes, outcome))
-    lap, place = np.divmod(np.arange(len(groups)), folds)
+    sets = folds
+    if len(rows) > _MOST_HELD_OUT:
+        wanted = max(folds, _FEWEST_SETS, round(folds * len(rows) / _MOST_HELD_OUT))
+        sets = int(min(wanted, fewest))
+    lap, place = np.divmod(np.arange(len(groups)), sets)
+    dealt = np.where(lap % 2 & (sizes[order] > 1), sets - 1 - place, place)
     fold = np.empty(len(groups), np.int8)
-    fold[order] = np.where(lap % 2 & (sizes[order] > 1), folds - 1 - place, place)
+    fold[order] = np.where(dealt < folds, dealt, NO_FOLD)
     assigned = np.full(table_rows, NO_FOLD, np.int8)
     assigned[rows.number] = fold[member]
     return assigned, folds
@@ -114,6 +122,7 @@ def choose_scheme(
         return _one_split(labelled, shuffled, capacity.held_out_rows, facts)
     if schema.time:
         cuts = _time_cuts(labelled.training(), settings.folds)
-        return ForwardFolds(cuts, count=len(cuts), **facts)
+        scored_share = min(1, _MOST_HELD_OUT / (_NEWEST_SHARE * labelled.training_rows))
+        return ForwardFolds(cuts, count=len(cuts), scored_share=scored_share, **facts)
     assigned, count = _deal_folds(labelled.training(), labelled.training_rows, settings.folds, seed)
     return DealtFolds(assigned, count=count, **facts)

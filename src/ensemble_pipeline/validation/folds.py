@@ -28,7 +28,7 @@ _BLOCKS_PER_TASK = 64
 class Split:
     """How the rows are split into folds: the scheme, and the files that serve it.
 
-    `held_out_file` has the held-out rows of a large table, or those that the user gave; `barred`
+    `held_out_file` has the `held_out_rows` of a large table, or those that the user gave; `barred`
     counts the given rows left out. `shuffled` is set for a large table that is in some order: a
     file of rows from all over the table, in place of each block of the training rows.
     """
@@ -37,6 +37,7 @@ class Split:
     held_out_file: str | None = None
     shuffled: tuple[str, ...] = ()
     barred: int = 0
+    held_out_rows: int = 0
 
     def of(self, labelled: LabelledTable) -> "Folds":
         return Folds(**vars(self), labelled=labelled)
@@ -52,6 +53,14 @@ class Folds(Split):
     def numbers(self) -> range:
         """With a time column there is one more fold: the refit, which also learns the newest rows."""
         return range(self.scheme.count + self.scheme.timed)
+
+    @property
+    def catches_up(self) -> bool:
+        """Whether a fit, once it has been judged, goes on to learn its held-out rows.
+
+        Other schemes have a fold or a refit that learns them, and given rows are only to judge on.
+        """
+        return self.scheme.large and not self.scheme.timed and not self.labelled.given_rows
 
     def blocks(self, fold: int) -> list[Block]:
         table, rows = self.labelled.table, self.labelled.training_rows
@@ -126,7 +135,8 @@ def _has_one_class(rows: Rows) -> bool:
     return len(np.unique(rows.label)) < 2
 
 
-def _check(folds: Folds) -> None:
+def _check(folds: Folds) -> int:
+    """Returns the number of held-out rows."""
     scheme = folds.scheme
     for fold in range(scheme.count):
         if not folds.held_out(fold) or (
@@ -136,10 +146,11 @@ def _check(folds: Folds) -> None:
                 f"with {scheme}, one side has no rows or only one class. "
                 "Add rows or groups, lower validation.folds in the recipe, or pass --validation."
             )
-    if _has_one_class(folds.all_held_out()):
+    if _has_one_class(held_out := folds.all_held_out()):
         raise UserError(
             f"with {scheme}, the held-out rows are all of one class. Pass --validation rows with both."
         )
+    return len(held_out)
 
 
 def _split_in_memory(labelled: LabelledTable, settings: Validation, seed: int) -> Split:
@@ -160,5 +171,5 @@ def split(
         shuffled = shuffle(runner, labelled, seed, folder)
     scheme = run_one(runner, partial(choose_scheme, labelled, settings, seed, shuffled))
     folds = _with_held_out_file(runner, folder, Split(scheme, shuffled=shuffled).of(labelled))
-    run_one(runner, partial(_check, folds))
-    return Split(scheme, folds.held_out_file, shuffled, folds.barred)
+    held_out_rows = run_one(runner, partial(_check, folds))
+    return Split(scheme, folds.held_out_file, shuffled, folds.barred, held_out_rows)

@@ -52,6 +52,11 @@ def take_differences(
     return _fit_transform("differences", engine, sample, schema, transforms)
 
 
+def cut_text(engine: Engine, sample: SampledRows, schema: Schema, transforms: Transforms) -> Steps:
+    """Cut free text into words, pairs of words and runs of characters, and find how rare each is."""
+    return _fit_transform("text", engine, sample, schema, transforms)
+
+
 def transform_node(name: str) -> Callable[..., Steps]:
     def fit_transform(
         engine: Engine, sample: SampledRows, schema: Schema, transforms: Transforms
@@ -99,7 +104,7 @@ def split_rows(
     time_limit: float | None,
 ) -> Split:
     """Choose the validation scheme, and with it the rows that each fold trains and is judged on."""
-    settings = validation.within(parts.training_rows * len(feature_set.features), time_limit)
+    settings = validation.within(parts.training_rows, feature_set.width, time_limit)
     return engine.cached(folds.split, parts.read_as(feature_set), settings, seed)
 
 

@@ -12,6 +12,7 @@ def _transforms() -> list[Node]:
     built_in = [
         Node(nodes.count_cards, given, "card_counts", name="count_cards"),
         Node(nodes.take_differences, given, "differences", name="take_differences"),
+        Node(nodes.cut_text, given, "text_tokens", name="cut_text"),
     ]
     return built_in + [
         Node(
@@ -21,7 +22,7 @@ def _transforms() -> list[Node]:
             name=f"derive_{as_name(name)}",
         )
         for name in TRANSFORMS
-        if name not in ("counts", "differences")
+        if name not in ("counts", "differences", "text")
     ]
 
 

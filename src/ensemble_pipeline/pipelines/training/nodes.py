@@ -1,11 +1,12 @@
 """Settle the recipe, give each fold its features, plan the fits, and run them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 
 from ensemble_pipeline.execution.engine import Engine
-from ensemble_pipeline.features.encoding import FoldFeatures
+from ensemble_pipeline.features.encoding import FoldFeatures, Kind
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.subsets import Subset
 from ensemble_pipeline.metrics import Metric
@@ -17,8 +18,12 @@ from ensemble_pipeline.table.parts import Table
 from ensemble_pipeline.training.designing import design, find_segment
 from ensemble_pipeline.training.fitting import Fits, Fitter, join_fits
 from ensemble_pipeline.training.fold_features import FoldChoices, Screening, Subsets, encode_targets
+from ensemble_pipeline.training.learning_features import learn_features
 from ensemble_pipeline.training.planning import Plan, make_plan, plan_models
 from ensemble_pipeline.validation.folds import Split
+
+# A file for each fold, or none at all.
+Files = tuple[str, ...]
 
 
 def design_recipe(
@@ -57,6 +62,44 @@ def select_subsets(
     return subsets, selection_frame(feature_set, shown, [fold.ranking for fold in rankings])
 
 
+def find_arithmetic(
+    engine: Engine,
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    rankings: tuple[Screening, ...],
+    recipe: Recipe,
+) -> Files:
+    """Find the sums, differences, products and ratios that quick trees miss, in each fold."""
+    folds = split.of(parts.read_as(feature_set))
+    return learn_features(engine, folds, rankings, recipe, "arithmetic")
+
+
+def combine_categories(
+    engine: Engine,
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    rankings: tuple[Screening, ...],
+    recipe: Recipe,
+) -> Files:
+    """Learn the log odds of pairs, triples and larger sets of categories, in each fold."""
+    folds = split.of(parts.read_as(feature_set))
+    return learn_features(engine, folds, rankings, recipe, "combinations")
+
+
+def score_text(
+    engine: Engine,
+    feature_set: FeatureSet,
+    parts: LabelledParts,
+    split: Split,
+    rankings: tuple[Screening, ...],
+    recipe: Recipe,
+) -> Files:
+    """Learn a score of each text in each fold, for the sub-models that take no tokens."""
+    return learn_features(engine, split.of(parts.read_as(feature_set)), rankings, recipe, "text")
+
+
 def encode(
     engine: Engine,
     feature_set: FeatureSet,
@@ -65,14 +108,26 @@ def encode(
     rankings: tuple[Screening, ...],
     subsets: tuple[Subsets, ...],
     recipe: Recipe,
+    arithmetic: Files,
+    combinations: Files,
+    text_scores: Files,
 ) -> tuple[FoldChoices, ...]:
-    """Learn each fold's target encodings, from its training rows alone."""
+    """Learn each fold's target encodings from its training rows, and add its learned features."""
     features = [
         FoldFeatures(fold.codes, fold.pairs, own)
         for fold, own in zip(rankings, subsets, strict=True)
     ]
     encodings = [model.features for model in recipe.models.values()]
-    return encode_targets(engine, split.of(parts.read_as(feature_set)), features, encodings)
+    choices = encode_targets(engine, split.of(parts.read_as(feature_set)), features, encodings)
+    learned: dict[Kind, Files] = {
+        "arithmetic": arithmetic,
+        "combinations": combinations,
+        "text": text_scores,
+    }
+    return tuple(
+        replace(own, learned_files={kind: files[fold] for kind, files in learned.items() if files})
+        for fold, own in enumerate(choices)
+    )
 
 
 def plan_fits(

@@ -20,6 +20,8 @@ def create_pipeline() -> Pipeline:
         for name in LEARNERS
     ]
     learners_fits = [node.outputs[0] for node in learners]
+    to_learn = ["engine", *FOLDS, "rankings", "recipe"]
+    learned = ["arithmetic", "combinations", "text_scores"]
     steps = [
         Node(
             nodes.design_recipe,
@@ -33,9 +35,12 @@ def create_pipeline() -> Pipeline:
             ["subsets", "selected_features"],
             name="select_subsets",
         ),
+        Node(nodes.find_arithmetic, to_learn, "arithmetic", name="find_arithmetic"),
+        Node(nodes.combine_categories, to_learn, "combinations", name="combine_categories"),
+        Node(nodes.score_text, to_learn, "text_scores", name="score_text"),
         Node(
             nodes.encode,
-            ["engine", *FOLDS, "rankings", "subsets", "recipe"],
+            ["engine", *FOLDS, "rankings", "subsets", "recipe", *learned],
             "encodings",
             name="encode",
         ),
