@@ -17,7 +17,16 @@ from tests.support import people, recipe_file
 
 def test_the_papers_steps_are_nodes_that_say_what_they_do():
     nodes = {node.name: node for own in product_pipelines().values() for node in own.nodes}
-    for word in ("differences", "count_cards", "kbest", "rfe", "select", "encode", "stack"):
+    for word in (
+        "differences",
+        "count_cards",
+        "kbest",
+        "rfe",
+        "select",
+        "encode",
+        "stack",
+        "arithmetic",
+    ):
         assert any(word in name for name in nodes)
     assert all(node.func.__doc__ and node.namespace for node in nodes.values())
 
@@ -48,7 +57,7 @@ def test_set_changes_a_recipe_by_the_keys_that_mlflow_logs():
     assert recipe.models["network"].settings["hidden"] == [8, 4]
     assert recipe.models["deep_trees"].structure == "shards(2, by(a))"
     assert ("logistic" in recipe.models, recipe.models["own"].learner) == (False, "leaves")
-    assert (recipe.validation.folds, recipe.validation_request.adapt_folds) == (3, False)
+    assert (recipe.validation.folds, recipe.validation_request.fold_by_time) == (3, False)
 
 
 def test_a_name_with_dots_and_a_column_that_looks_like_a_variable_stay_whole(lab):

@@ -1,23 +1,40 @@
 """Do once, at set-up, what a first run would otherwise wait for: find Java, and compile the loops."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from ensemble_pipeline.execution.java import java_home
+from ensemble_pipeline.features.arithmetic import find_arithmetic
 from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_encoder
+from ensemble_pipeline.features.scaling import scale
 from ensemble_pipeline.features.screening import find_pairs, fit_probe
 from ensemble_pipeline.features.space import fit_feature_set
+from ensemble_pipeline.features.text import RARITIES, Text
+from ensemble_pipeline.features.text_scores import fit_text_score
 from ensemble_pipeline.features.transform import Sample
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.schema.column import Column
 from ensemble_pipeline.schema.columns import Schema
+from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.schema.keys import KeyRules
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.sheet import sheet_of_arrow
 from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.schema.stats import narrow
+
+
+def _compile_learned_features(rows: Rows) -> None:
+    numbers = np.vstack([rows.frame.numbers, rows.label])
+    found = find_arithmetic(numbers, [0, 1], rows.label - 0.5, rows.weight)
+    scale(found.numbers(replace(rows.frame, numbers=numbers)), np.arange(1), np.ones((1, 5)))
+    texts = replace(rows.frame, texts={"t": ["a few words"] * len(rows)})
+    tokens = Text({"t": np.zeros(RARITIES, np.uint8)}).apply(texts)[1]
+    rows = replace(rows, frame=replace(rows.frame, tokens={0: tokens.take(np.arange(len(rows)))}))
+    fit_text_score(rows, 0, seed=0).outer.numbers(rows.frame)
 
 
 def compile_loops() -> None:
@@ -46,6 +63,7 @@ def compile_loops() -> None:
     batch = Batch(
         inputs, rows.label.astype(np.float32), np.ones(40, np.float32), np.zeros(40, np.float32)
     )
+    _compile_learned_features(rows)
     for learner in LEARNERS.values():
         learner.fit([batch], Job(batch, buckets=16), learner.settings()).model.predict(inputs)
         if learner.streaming:

@@ -16,14 +16,14 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from ensemble_pipeline import UserError, stored
-from ensemble_pipeline.features.space import MOST_TOKENS, TRANSFORMS
+from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.tracking.packaging import requirements
 from tests.support import LOGISTIC, ROOT, people, recipe_file
 
 PLUGIN = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]
-WORDS = {"words": {"column": "note"}}
+WORDS = {"words": {"column": "note"}, "text": None}
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +60,7 @@ def train(lab, table, models=LOGISTIC, transforms=WORDS, validation=None, **give
 @pytest.mark.parametrize(
     "columns", [["note", "noise", "y"], ["note", "y"]], ids=["beside", "alone"]
 )
-def test_tokens_reach_only_the_learners_that_take_them(lab, validation, columns):
+def test_tokens_reach_a_learner_whole_or_as_a_score(lab, validation, columns):
     models = LOGISTIC | {
         "split": {"learner": "logistic", "structure": "shards(2)"},
         "trees": {"learner": "xgboost"},
@@ -68,8 +68,7 @@ def test_tokens_reach_only_the_learners_that_take_them(lab, validation, columns)
     }
     trained = train(lab, notes(2000)[columns], models, validation=validation, test=notes(seed=1))
     aucs = {name: trained.row(name)["test_auc"] for name in models}
-    assert min(aucs["logistic"], aucs["split"]) > 0.88
-    assert 0.55 < aucs["trees"] < 0.72
+    assert min(aucs["logistic"], aucs["split"], aucs["trees"]) > 0.88
     assert 0.55 < aucs["blind"] < 0.72
     assert next(iter(trained.importance)) == "note"
 
@@ -82,14 +81,14 @@ def test_a_derived_category_is_encoded_like_any_other(lab, encoding):
     assert dear > hello + 0.1
 
 
-@pytest.mark.parametrize("kind", ["text", "presence", "category"])
+@pytest.mark.parametrize("kind", ["text", "text with gaps", "category"])
 def test_every_route_reads_the_same_text_and_the_model_keeps_none(lab, kind):
     table = notes()
-    if kind == "presence":
+    if kind == "text with gaps":
         table.loc[::20, "note"] = None
     trained = train(lab, table, categorical=["note"] if kind == "category" else [])
-    assert trained.model.schema["note"].kind == kind
-    odd = [None, "", "42", "  Dear superb ", "Dear " + "superb " * 2 * MOST_TOKENS]
+    assert trained.model.schema["note"].kind == kind.removesuffix(" with gaps")
+    odd = [None, "", "42", "  Dear superb ", "Dear " + "superb " * 500]
     new = pd.concat([notes(20, 1), pd.DataFrame({"note": odd, "noise": 0.5})]).drop(columns="y")
     saved = stored.dumps(trained.model)
     model, records = stored.loads(saved), new.to_dict("records")
@@ -119,7 +118,7 @@ def test_the_feature_table_shows_what_was_derived(lab):
 
 
 def test_text_is_read_only_when_a_transform_asks(lab):
-    trained = train(lab, notes(), transforms={"words": None})
+    trained = train(lab, notes(), transforms={"words": None, "text": None})
     assert trained.model.schema["note"].left_out == "free text"
     assert trained.proba([{"noise": 0}]).shape == (1,)
 
@@ -141,7 +140,7 @@ def test_only_equal_texts_make_rows_copies(lab):
 )
 def test_a_column_that_cannot_give_text_is_refused(lab, column, given, message):
     with pytest.raises(UserError, match=f"transforms.words.*{message}"):
-        train(lab, notes(200), transforms={"words": {"column": column}}, **given)
+        train(lab, notes(200), transforms=WORDS | {"words": {"column": column}}, **given)
 
 
 def declare(monkeypatch, **fields):

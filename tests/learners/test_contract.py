@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from ensemble_pipeline import UserError, stored
-from ensemble_pipeline.inputs import NO_TOKEN, Batch, Inputs
+from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import QUARTERS, Job
 from ensemble_pipeline.learners.forest import from_xgboost
@@ -118,23 +118,21 @@ def test_slots_are_learned_as_categories(learner):
 
 
 @those_with("takes_tokens")
-def test_tokens_are_learned_and_their_padding_counts_for_nothing(learner):
-    def as_tokens(rows, padding):
-        numbers, slots = rows.inputs.numbers, rows.inputs.slots
-        tokens = np.pad(slots, ((0, 0), (0, padding)), constant_values=NO_TOKEN)
-        return replace(rows, inputs=Inputs(numbers, slots[:, :0], tokens))
+def test_tokens_are_learned_and_count_by_their_values(learner):
+    def as_tokens(rows, value=1):
+        tokens = rows.inputs.slots_as_tokens()
+        tokens = replace(tokens, values=tokens.values * np.float32(value))
+        return replace(rows, inputs=Inputs(rows.inputs.numbers, rows.inputs.slots[:, :0], tokens))
 
-    def logits(padding):
-        rows, new = as_tokens(batch(), padding), as_tokens(NEW, padding)
-        models = [fit(learner, rows, validation=new).model]
-        if learner.streaming:
-            job = Job(buckets=BUCKETS)
-            models.append(learner.streaming.start(rows, job, learner.settings()).model())
-        return np.array([model.predict(new.inputs) for model in models])
-
-    assert_allclose(logits(5), logits(0), atol=1e-5)
+    models = [fit(learner, as_tokens(batch()), validation=as_tokens(NEW)).model]
+    if learner.streaming:
+        job = Job(buckets=BUCKETS)
+        models.append(learner.streaming.start(as_tokens(batch()), job, learner.settings()).model())
     odd = NEW.inputs.slots[:, 0] % 2 == 1
-    assert (logits(5)[:, odd].mean(axis=1) > logits(5)[:, ~odd].mean(axis=1) + 0.5).all()
+    for model in models:
+        none, once, twice = (model.predict(as_tokens(NEW, value).inputs) for value in range(3))
+        assert (once - none)[odd].mean() > (once - none)[~odd].mean() + 0.5
+        assert_allclose(twice - once, once - none, atol=1e-5)
 
 
 @those_with("takes_start")
@@ -225,6 +223,32 @@ def test_the_forest_scores_as_xgboost_does_with_empty_cells_too():
     assert (
         forest.leaves(rows.inputs) - forest.trees[:, 0] == booster.predict(matrix, pred_leaf=True)
     ).all()
+
+
+def test_a_forest_scores_few_rows_as_it_does_many():
+    """Few rows walk down each tree, and many are swept through its nodes."""
+    rows = batch()
+    rows.inputs.numbers[::7, 0] = np.nan
+    for name in ("xgboost", "extra_trees"):
+        model = fit(LEARNERS[name], rows).model
+        few = [model.predict(rows.inputs.take(own)) for own in np.array_split(np.arange(2000), 50)]
+        assert_allclose(np.concatenate(few), model.predict(rows.inputs), atol=0)
+
+
+def test_no_leaf_of_the_extra_trees_holds_a_single_row():
+    rows, learner = batch(), LEARNERS["extra_trees"]
+    rows.inputs.numbers[::7, 0] = np.nan
+    forest = fit(learner, rows, learner.settings(trees=5, leaf_rows=2)).model.forest
+    assert np.unique(forest.leaves(rows.inputs), return_counts=True)[1].min() == 2
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_no_centre_of_the_kernel_is_a_row(copies):
+    rows = batch(200).take(np.repeat(np.arange(200), copies))
+    kernel = fit(LEARNERS["kernel"], rows).model
+    gaps = kernel.centres[:, None] - kernel.points(rows.inputs)
+    assert len(kernel.centres) > 50
+    assert np.linalg.norm(gaps, axis=2).min() > 1e-4
 
 
 def test_the_networks_gradient_matches_finite_differences():

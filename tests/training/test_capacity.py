@@ -3,6 +3,8 @@
 import pytest
 
 from ensemble_pipeline.learners import LEARNERS
+from ensemble_pipeline.recipes.files import load_recipe
+from ensemble_pipeline.validation import choosing
 from tests.support import people, recipe_file
 from tests.training.support import SetClock, work, worker
 
@@ -30,8 +32,40 @@ def test_a_large_table_is_cut_by_the_learners_size(train, fields, shards, most):
     """A narrow row counts as 20 cells, so a shard has 2,000 rows at 4 bytes a cell."""
     structure, rows = train(people(4000), {"large_rows": 1000, "shard_cells": 40_000}, **fields)
     assert structure == f"shards({shards})"
-    assert len(rows) == shards
+    assert len(rows) == shards + 1  # The held-out rows are one more.
     assert max(rows) <= most
+
+
+def test_a_large_table_stays_whole_for_a_learner_that_can_hold_it(train):
+    structure, (fitted, held_out) = train(people(4000), {"large_rows": 1000})
+    assert (structure, fitted + held_out) == ("all", 4000)
+    assert held_out == pytest.approx(400, abs=50)
+
+
+@pytest.mark.parametrize(
+    ("rows", "limit", "folds", "is_large"),
+    [
+        (320_000, None, 6, False),
+        (500_000, None, 4, False),
+        (1_000_000, None, 2, False),
+        (320_000, 50, 4, False),
+        (1_000_000, 30, 2, True),
+        (3_000_000, None, 2, True),
+    ],
+)
+def test_folds_get_fewer_step_by_step(rows, limit, folds, is_large):
+    validation = load_recipe("auto").validation_request.within(rows, 20, limit)
+    assert (validation.folds, rows > validation.large_rows) == (folds, is_large)
+
+
+def test_the_folds_of_a_long_table_hold_out_a_part_and_each_learns_the_rest(lab, monkeypatch):
+    monkeypatch.setattr(choosing, "_MOST_HELD_OUT", 400)
+    folds = lab.split(people(2000), recipe_file(lab.folder, folds=2)).folds
+    held_out = [set(folds.held_out(fold).number) for fold in range(2)]
+    learned = [set(folds.training(fold).number) for fold in range(2)]
+    assert [len(own) for own in held_out + learned] == [200, 200, 1800, 1800]
+    assert held_out[0] <= learned[1] - learned[0]
+    assert held_out[1] <= learned[0] - learned[1]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ def test_random_labels_give_no_skill_with_selection_and_encoding_on(lab):
         part=rng.choice(list("abcdef"), 2000),
     )
     features = {"subset": "few", "categories": ["target"], "codes": True, "pairs": "auto"}
+    features |= {"arithmetic": True, "combinations": True}
     models = {name: model | {"features": features} for name, model in EVERY_LEARNER.items()}
     models["split"] = {"learner": "logistic", "structure": "by(part)", "features": features}
     trained = lab.train(
@@ -89,6 +90,29 @@ def test_with_time_the_saved_model_knows_a_category_of_the_last_day(lab, validat
     )
     assert known > unknown + 0.2
     assert trained.held_out.number.min() >= 1600
+
+
+@pytest.mark.parametrize(
+    ("model", "validation"),
+    [
+        ({"learner": "logistic"}, LARGE),
+        ({"learner": "network", "features": {"categories": ["hashed"]}}, LARGE),
+        ({"learner": "xgboost"}, LARGE),
+        ({"learner": "xgboost"}, LARGE | {"shard_cells": 30_000}),
+        ({"learner": "logistic", "structure": "by(country)"}, LARGE),
+    ],
+    ids=["stream", "network", "whole", "shards", "chunks"],
+)
+def test_the_saved_model_of_a_large_table_has_learned_the_held_out_rows(lab, model, validation):
+    """They alone show what the column `rare` means, so they are judged without knowing it."""
+    table = people(6000)
+    recipe = recipe_file(lab.folder, {"own": model}, validation=validation, combine="average")
+    held_out = table.index.isin(lab.split(table, recipe).folds.all_held_out().number)
+    table["rare"] = np.where(held_out, np.where(table.y == "yes", 1, -1), 0)
+    trained = lab.train(table, recipe)
+    high, low = trained.proba([{"age": 40, "country": "DE", "rare": own} for own in (1, -1)])
+    assert high > low + 0.05
+    assert trained.row()["validation_auc"] < 0.9
 
 
 def test_given_validation_rows_judge_and_are_not_trained_on(lab):

@@ -13,7 +13,7 @@ from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.stored import Settings, stored_as
 from ensemble_pipeline.tokens import Tokens, side_by_side
 
-_RARITIES = 2**18
+RARITIES = 2**18
 # Rarity is kept in whole steps of this size.
 _STEP = 1 / 16
 # The length of a row's vector of words, and of its runs. At this length the penalty that suits
@@ -27,7 +27,7 @@ def _weigh(starts: Integers, codes: Integers, times: Floats, rarity: Integers) -
     for row in range(len(starts) - 1):
         squares = 0.0
         for i in range(starts[row], starts[row + 1]):
-            values[i] = 1 + _STEP * rarity[codes[i] % _RARITIES]
+            values[i] = 1 + _STEP * rarity[codes[i] % RARITIES]
             if times[i] > 1:
                 values[i] *= 1 + np.log(times[i])
             squares += values[i] * values[i]
@@ -72,7 +72,7 @@ def _text_columns(schema: Schema, _: Settings) -> list[str]:
 
 def _rarity(cells: list[str]) -> Integers:
     tokens = side_by_side(cut_texts([plain_text(cell) for cell in cells]))
-    rows_with_it = np.maximum(np.bincount(tokens.codes % _RARITIES, minlength=_RARITIES), 1)
+    rows_with_it = np.maximum(np.bincount(tokens.codes % RARITIES, minlength=RARITIES), 1)
     steps = np.log((1 + len(cells)) / (1 + rows_with_it)) / _STEP
     return np.clip(steps.round(), 0, 255).astype(np.uint8)
 

@@ -6,52 +6,72 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, Integers, compiled
+from ensemble_pipeline.arrays import Floats, Integers, compiled, compiled_in_place
 from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.stored import stored_as
 
-_BLOCK = 64
+_BLOCK = 256
 _U = np.uint32
+# A sweep tests about so many rows in the time in which a walk takes one row down a level.
+_SWEPT_PER_STEP = 12
+_FEWEST_ROWS_TO_SWEEP = 64
 
 
-@compiled
-def _without_gaps(numbers: Floats, start: int, block: Floats) -> int:
+@compiled_in_place
+def _without_gaps(numbers: Floats, block: Floats) -> None:
     """Write each number twice, an empty one as -inf and as +inf, so that a node only compares."""
-    rows = min(_BLOCK, len(numbers) - start)
-    for row in range(rows):
-        for j in range(numbers.shape[1]):
-            value = numbers[start + row, j]
-            block[2 * j * _BLOCK + row] = -np.inf if np.isnan(value) else value
-            block[(2 * j + 1) * _BLOCK + row] = np.inf if np.isnan(value) else value
-    return rows
+    for j in range(numbers.shape[1]):
+        for row in range(len(numbers)):
+            value = numbers[row, j]
+            block[2 * j, row] = -np.inf if np.isnan(value) else value
+            block[2 * j + 1, row] = np.inf if np.isnan(value) else value
+
+
+@compiled_in_place
+def _walk(block: Floats, nodes: Integers, thresholds: Floats, depth: int, at: Integers) -> None:
+    """Take all the rows down a tree level by level, with no branch to mispredict."""
+    for _ in range(depth):
+        for row in range(len(at)):
+            node = _U(at[row])
+            at[row] = nodes[node, 2] + (block[_U(nodes[node, 0]), row] >= thresholds[node, 1])
+
+
+@compiled_in_place
+def _sweep(block: Floats, nodes: Integers, thresholds: Floats, end: int, at: Integers) -> None:
+    """Test all the rows at every node. That is more work, but the processor does many rows at once."""
+    for node in range(at[0], end):
+        own, left, threshold = np.int32(node), nodes[node, 2], thresholds[node, 1]
+        if left == own:
+            continue
+        values, right = block[nodes[node, 0]], np.int32(left + 1)
+        for row in range(len(at)):
+            child = right if values[row] >= threshold else left
+            at[row] = child if at[row] == own else at[row]
 
 
 @compiled
-def _walk(
+def _score(
     numbers: Floats, nodes: Integers, trees: Integers, values: Floats, leaves: Integers
 ) -> Floats:
-    """Sum the leaves' values, and note the leaves if there is room for them.
-
-    A block of rows goes down each tree level by level, with no branch to mispredict.
-    """
-    flat = nodes.ravel()
-    thresholds = flat.view(np.float32)
-    sums = np.zeros(len(numbers))
-    block = np.empty(2 * numbers.shape[1] * _BLOCK, np.float32)
-    at = np.empty(_BLOCK, np.uint32)
+    """Sum the leaves' values, and note the leaves if there is room for them."""
+    thresholds, sums = nodes.view(np.float32), np.zeros(len(numbers))
+    block = np.empty((2 * max(numbers.shape[1], 1), min(_BLOCK, len(numbers))), np.float32)
     for start in range(0, len(numbers), _BLOCK):
-        rows = _without_gaps(numbers, start, block)
+        own = sums[start : start + _BLOCK]
+        at = np.empty(len(own), np.int32)
+        _without_gaps(numbers[start : start + _BLOCK], block)
         for tree in range(len(trees)):
-            at[:rows] = trees[tree, 0]
-            for _ in range(trees[tree, 1]):
-                for row in range(rows):
-                    node = _U(3 * at[row])
-                    value = block[_U(flat[node] * _BLOCK + row)]
-                    at[row] = flat[_U(node + 2)] + (value >= thresholds[_U(node + 1)])
-            for row in range(rows):
-                sums[start + row] += values[at[row]]
+            root, depth = trees[tree, 0], trees[tree, 1]
+            end = trees[tree + 1, 0] if tree + 1 < len(trees) else len(nodes)
+            at[:] = root
+            if len(at) >= _FEWEST_ROWS_TO_SWEEP and (end - root) // 2 <= _SWEPT_PER_STEP * depth:
+                _sweep(block, nodes, thresholds, end, at)
+            else:
+                _walk(block, nodes, thresholds, depth, at)
+            for row in range(len(at)):
+                own[row] += values[_U(at[row])]
             if len(leaves):
-                leaves[start : start + rows, tree] = at[:rows]
+                leaves[start : start + len(at), tree] = at
     return sums
 
 
@@ -66,7 +86,7 @@ class Forest:
     A node is (2 * feature + whether empty goes right, the threshold's bits, the left child).
 
     The right child follows the left. A leaf is its own left child, with NaN as its threshold.
-    A tree is (its root, its depth).
+    A tree is (its root, its depth). Its nodes lie together, each after its parent.
     """
 
     intercept: float
@@ -76,13 +96,13 @@ class Forest:
 
     def predict(self, inputs: Inputs) -> Floats:
         return (
-            _walk(inputs.numbers, self.nodes, self.trees, self.values, _NO_LEAVES) + self.intercept
+            _score(inputs.numbers, self.nodes, self.trees, self.values, _NO_LEAVES) + self.intercept
         )
 
     def leaves(self, inputs: Inputs) -> Integers:
         """The node at which each row ends, in each tree."""
         leaves = np.empty((len(inputs), len(self.trees)), np.int32)
-        _walk(inputs.numbers, self.nodes, self.trees, self.values, leaves)
+        _score(inputs.numbers, self.nodes, self.trees, self.values, leaves)
         return leaves
 
 

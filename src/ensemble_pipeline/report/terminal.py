@@ -19,12 +19,24 @@ from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.table.ingestion import TableSummary
+from ensemble_pipeline.training.planning import Plan
 
+_WORTH_A_LIMIT = 90
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def figure(value: float | None, digits: int = 4) -> str:
     return "" if value is None or value != value else f"{value:.{digits}f}"
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 8:
+        return "a few seconds"
+    if seconds < 90:
+        return f"roughly {round(seconds, -1):.0f} seconds"
+    if seconds < 90 * 60:
+        return f"roughly {seconds / 60:.0f} minutes"
+    return f"roughly {seconds / 3600:.0f} hours"
 
 
 class Terminal:
@@ -98,6 +110,13 @@ class Terminal:
                 + "."
             )
         self._notes(table.notes)
+
+    def forecast(self, plan: Plan, workers: int) -> None:
+        fitted = [planned for planned in plan.models if not planned.cut]
+        seconds = sum(planned.seconds for planned in fitted) / min(workers, plan.tasks_at_once)
+        models = f"{len(fitted)} sub-models" if len(fitted) > 1 else "one sub-model"
+        advice = " --time-limit sets a bound." if seconds > _WORTH_A_LIMIT else ""
+        self.say(f"Fitting {models} will take {_roughly(seconds)}.{advice}")
 
     def _table(self, headers: list[str], rows: Iterable[list[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

@@ -38,9 +38,8 @@ def _distinct(
     feature_set = labelled.feature_set
     found: list[dict[int, str]] = [{} for _ in features]
     wanted = {feature_set.features[j].columns[0] for j in features}
-    schema = replace(
-        feature_set.schema, columns=tuple(c for c in feature_set.schema.columns if c.name in wanted)
-    )
+    columns = tuple(column for column in feature_set.schema.columns if column.name in wanted)
+    schema = replace(feature_set.schema, columns=columns, texts=())
     sheets = (
         p for block in blocks for p in labelled.table.sheets(block, {*wanted, schema.label.column})
     )

@@ -1,5 +1,6 @@
 """The plan: which sub-models are fitted, in what order and by what route, and what each may cost."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -33,6 +34,7 @@ _SECONDS_PER_ROW = 2e-6
 _SECONDS_PER_CELL = 1e-7
 _SECONDS_PER_ROW_AND_FIT = 3e-6
 _LIMIT_FOR_FULL_MODELS = 120
+_ROWS_PER_BUSY_WORKER = 10_000_000
 
 
 @stored_as("Planned")
@@ -62,10 +64,14 @@ class Planned:
 @stored_as("Plan")
 @dataclass(frozen=True)
 class Plan:
-    """The sub-models in order of value, and the `reserve` of time for all that follows the fits."""
+    """The sub-models in order of value, and the `reserve` of time for all that follows the fits.
+
+    About `tasks_at_once` workers can be kept busy.
+    """
 
     models: tuple[Planned, ...]
     reserve: float
+    tasks_at_once: int
 
 
 def _in_shards(structure: Structure, rows: int, shard_rows: int) -> Structure:
@@ -192,4 +198,9 @@ def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> P
     models = tuple(_cut_to_fit(plan_models(engine, folds, recipe), room))
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
-    return Plan(models, reserve)
+    at_once = len(folds.numbers)
+    if folds.scheme.large:
+        at_once = count_shards(folds.labelled.training_rows, _ROWS_PER_BUSY_WORKER)
+    else:
+        at_once *= max(Counter(planned.model.learner for planned in models).values())
+    return Plan(models, reserve, at_once)
