@@ -63,7 +63,7 @@ def text(data: Path, seconds: float, names: str) -> None:
 @click.option("--size", default=8, help="How many sub-models are judged on the table left out.")
 def portfolio(data: Path, size: int) -> None:
     """Rank the candidates for the default recipe by their out-of-fold predictions."""
-    choosing.portfolio([*tables.tables_in(data / "arena")], size)
+    choosing.portfolio([*tables.tables_in(data / "arena"), *tables.tables_in(data)], size)
 
 
 @benchmarks.command("rows")

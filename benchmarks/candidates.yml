@@ -23,7 +23,6 @@ models:
     settings: {depth: 8, column_share: 0.5, min_child_weight: 8}
   extra_trees:
     learner: extra_trees
-    settings: {column_share: 0.12, leaf_rows: 2, depth: 24}
   network:
     learner: network
     features: {codes: true, pairs: auto}
@@ -35,10 +34,6 @@ models:
     learner: network
     features: {categories: [onehot]}
     settings: {hidden: [256, 256], activation: relu, dropout: 0.25, decay: 1.5, rate: 0.003}
-  arithmetic_network:
-    learner: network
-    features: {arithmetic: true, combinations: true, codes: true}
-    settings: {rate: 0.004, decay: 0.4, dropout: 0.2}
   plain_network:
     learner: network
     features: {codes: true}
@@ -54,7 +49,3 @@ models:
     features: {combinations: true, codes: true, text: score}
   kernel:
     learner: kernel
-  even_kernel:
-    learner: kernel
-    features: {categories: [onehot]}
-    settings: {relevance: false}

@@ -25,9 +25,9 @@ class ExtraTreeSettings(Settings):
     """The settings of `extra_trees`. Each split tries the `column_share` of the inputs."""
 
     trees: int = Field(100, ge=1)
-    depth: int = Field(18, ge=1, le=64)
-    leaf_rows: int = Field(3, ge=2)
-    column_share: float = Field(0.3, gt=0, le=1)
+    depth: int = Field(24, ge=1, le=64)
+    leaf_rows: int = Field(2, ge=2)
+    column_share: float = Field(0.15, gt=0, le=1)
 
 
 @stored_as("ExtraTrees")
@@ -67,6 +67,8 @@ def _best_split(
     positives, total = positive.sum(), weight.sum()
     best, most, own = (-1, 0), 0.0, np.empty(len(rows), np.uint8)
     for drawn in range(len(order)):
+        if drawn >= tries and best[0] >= 0:
+            break
         other = drawn + int(rng.random() * (len(order) - drawn))
         order[drawn], order[other] = order[other], order[drawn]
         column = bins[order[drawn]]
@@ -87,9 +89,6 @@ def _best_split(
             gain = (left_positives - left * positives / total) ** 2 / (left * (total - left))
             if gain > most:
                 best, most = (order[drawn], int(cut)), gain
-        tries -= 1
-        if tries <= 0 and best[0] >= 0:
-            break
     return best
 
 

@@ -23,6 +23,7 @@ _ROWS_IN_A_CENTRE = 4
 _ROWS_AT_ONCE = 256
 # Brings the kernel's best penalty among those that logistic regression tries.
 _STRETCH = 20
+_WIDEST_RANGE = 2.5
 _JITTER = 1e-3
 # The first, small fit from which the inputs' relevance is read.
 _TRIAL_CENTRES = 300
@@ -91,9 +92,12 @@ def _centres(points: Floats, most: int, rng: np.random.Generator) -> Floats:
 
 
 def _fit(batch: Batch, job: Job, settings: KernelSettings, relevance: Floats) -> Fitted:
-    spread = np.sqrt(2 * (_squashed(batch.inputs.numbers).var(axis=0) @ relevance**2))
-    scales = (relevance / max(settings.width * spread, 1e-6)).astype(_F)
-    points = _squashed(batch.inputs.numbers) * scales
+    points = _squashed(batch.inputs.numbers)
+    # By its range, a flag counts alike whether it came as 0 and 1 or standardised.
+    scales = relevance / np.clip(np.ptp(points, axis=0), 0.5, _WIDEST_RANGE)
+    spread = np.sqrt(2 * (points.var(axis=0) @ scales**2))
+    scales = (scales / max(settings.width * spread, 1e-6)).astype(_F)
+    points *= scales
     centres = _centres(points, settings.centres, np.random.default_rng(job.seed))
     kernel = Kernel(scales, centres, np.zeros(0), 0)
     # In this basis, the plain penalty of logistic regression is the kernel's own norm.

@@ -68,7 +68,7 @@ LOGISTIC = Learner(
     stops_early=lambda settings: settings.penalty is None,
     keeps_judges=True,
     merge=merge_linear,
-    seconds=lambda _, rows, width: 0.2 + rows * (2e-5 + 2e-7 * width),
+    seconds=lambda _, rows, width: 0.05 + rows * (3e-6 + 1.2e-7 * width),
     streaming=Streaming(
         start=lambda opening, job, settings: start_online(opening, job.buckets, settings.rate),
         # A second pass overfits hashed slots, which have no penalty here, but helps dense weights.

@@ -24,7 +24,9 @@ from ensemble_pipeline.stored import Settings, stored_as
 
 _F = np.float32
 _EPOCHS_WITHOUT_VALIDATION = 10
-_MOST_EPOCHS = 200
+# Validation lets a fit see so many rows at most, within these bounds on its epochs.
+_MOST_ROWS_SEEN = 4_000_000
+_MOST_EPOCHS = (8, 200)
 _MOST_CURVES = 40
 _STEPS_BETWEEN_CHECKS = (20, 200)
 _WARM_UP_STEPS = 20
@@ -193,7 +195,8 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
     places = fit.network.places(batch.inputs)
     per_epoch = math.ceil(len(batch) / settings.batch_rows)
     checks = None if settings.epochs else job.validation
-    epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else _MOST_EPOCHS)
+    most_epochs = np.clip(_MOST_ROWS_SEEN / len(batch), *_MOST_EPOCHS)
+    epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else most_epochs)
     between = int(np.clip(per_epoch // 2, *_STEPS_BETWEEN_CHECKS))
 
     def steps() -> Iterator[None]:
@@ -225,8 +228,8 @@ def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:
     curves = min(width // 2, _MOST_CURVES) if settings.knots else 0
     sizes = (width + CURVE_WIDTH * curves, *settings.hidden)
     products = sum(a * b for a, b in pairwise(sizes))
-    epochs = settings.epochs or float(np.clip(12 * (30_000 / rows) ** 0.5, 1, 30))
-    return 0.1 + epochs * rows * (3e-6 + 1.2e-10 * products)
+    epochs = settings.epochs or float(np.clip(14 * (30_000 / rows) ** 0.15, 1, 30))
+    return 0.05 + epochs * rows * (1e-6 + 6e-11 * products)
 
 
 def _passes(settings: NetworkSettings, has_slots: bool) -> int:

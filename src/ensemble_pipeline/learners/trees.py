@@ -18,6 +18,7 @@ _MOST_ROUNDS = 3000
 _CHECK_EVERY = 5
 # A gain must be worth the trees that it adds to the model.
 _PRICE_OF_A_TREE = 2e-7
+_ROWS_IN_A_LEAF = 40
 _RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 
 
@@ -106,7 +107,8 @@ def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fit
 def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:
     rounds = settings.rounds or (rows / 30_000) ** 0.3 * 100 / settings.depth / settings.rate
     per_round = 3e-4 + rows * settings.depth * (1.3e-8 + 3e-10 * width * settings.column_share)
-    return 0.15 + 4e-8 * rows * width + rounds * (per_round + 2**settings.depth * width * 2e-7)
+    leaves = min(2**settings.depth, rows / _ROWS_IN_A_LEAF / max(1, settings.min_child_weight))
+    return 0.05 + 4e-8 * rows * width + rounds * (per_round + leaves * width * 2e-7)
 
 
 XGBOOST = Learner(

@@ -13,12 +13,14 @@ from ensemble_pipeline.training.calibration import calibrate
 _PRICE = 3e-4
 _GREEDY_STEPS = 20
 _GREEDY_ROWS = 40_000
-_RIDGE = 8
+_RIDGE = 25
 _NEWTON_STEPS = 6
 _PRUNING_STEP = 3
 # On more rows, the choice among three methods flatters the log loss by some 0.0001 at most.
 _NESTED_ROWS = 5000
 _INNER_SECTIONS = 3
+# Another method must beat the first by this much summed loss. On few rows, less is chance.
+_CLEAR_GAIN = 3
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,11 @@ def _out_of_fold(method: str, evidence: Evidence, sections: Integers, forward: b
     return logits
 
 
+def _winner(losses: dict[str, float], rows: int) -> str:
+    first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
+    return best if (losses[first] - losses[best]) * rows > _CLEAR_GAIN else first
+
+
 def _chosen_by_others(
     held_out: dict[str, Floats], evidence: Evidence, sections: Integers, forward: bool
 ) -> Floats:
@@ -176,9 +183,8 @@ def _chosen_by_others(
         distinct, inner = np.unique(sections[rows], return_inverse=True)
         inner = inner * _INNER_SECTIONS // len(distinct)
         losses = {own: known.loss(_out_of_fold(own, known, inner, forward)) for own in held_out}
-        logits[sections == section] = held_out[min(losses, key=losses.__getitem__)][
-            sections == section
-        ]
+        method = _winner(losses, len(inner))
+        logits[sections == section] = held_out[method][sections == section]
     return logits
 
 
@@ -189,7 +195,7 @@ def combine(choice: str, evidence: Evidence, sections: Integers, *, forward: boo
         methods = ["best member"]
     held_out = {method: _out_of_fold(method, evidence, sections, forward) for method in methods}
     losses = {method: evidence.loss(logits) for method, logits in held_out.items()}
-    method = min(losses, key=losses.__getitem__)
+    method = _winner(losses, len(sections))
     logits = held_out[method]
     if len(methods) > 1 and len(sections) <= _NESTED_ROWS:
         logits = _chosen_by_others(held_out, evidence, sections, forward)
