@@ -62,6 +62,10 @@ def draw_sets(
     """Sets of the codes and the best `ranked` categories. But for pairs, none is over half a row."""
     fitting = set(can_be_combined(feature_set))
     members = [*(code for (code,) in codes), *(j for j in ranked if j in fitting)]
+    # With a member that hardly repeats, a set would only tell rows apart.
+    members = [
+        j for j in members if 2 * feature_set.profiles[j].distinct < feature_set.sampled_rows
+    ]
     members = sorted(list(dict.fromkeys(members))[:_MOST_MEMBERS])
     largest = int(np.clip(len(feature_set.schema.used) // 2, 2, _LARGEST_SET))
     rng, sets = np.random.default_rng(seed), list[Field]()

@@ -15,7 +15,8 @@ from ensemble_pipeline.stored import Settings, stored_as
 
 _MOST_EDGES = 254
 _EDGE_ROWS = 20_000
-_MOST_ROWS_OF_A_TREE = 30_000
+# Each tree draws its own rows. This bounds the size of the model.
+_MOST_ROWS_OF_A_TREE = 8000
 # A node's rate is pulled toward its parent's as if by so many rows.
 _PULL = 1.0
 _LEAST_RATE = 1e-4
@@ -24,7 +25,7 @@ _LEAST_RATE = 1e-4
 class ExtraTreeSettings(Settings):
     """The settings of `extra_trees`. Each split tries the `column_share` of the inputs."""
 
-    trees: int = Field(100, ge=1)
+    trees: int = Field(64, ge=1)
     depth: int = Field(24, ge=1, le=64)
     leaf_rows: int = Field(2, ge=2)
     column_share: float = Field(0.15, gt=0, le=1)
