@@ -36,7 +36,9 @@ def shell(script):
 def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
     port = free_port()
     train, serve, ask = (block.replace("5001", str(port)) for block in blocks("README.md", "sh"))
-    assert "Wrote the probability of churned = 'yes' for 1,500 rows" in shell(train)
+    printed = shell(train)
+    assert "Fitting 2 sub-models will take" in printed
+    assert "Wrote the probability of churned = 'yes' for 1,500 rows" in printed
     with background("bash", "-c", serve):
         wait_until(lambda: listening(port))
         assert re.fullmatch(r'\{"predictions": \[\{"probability": 0\.\d+\}\]\}', shell(ask).strip())

@@ -27,18 +27,19 @@ def with_and_without(lab, table, test, feature, learner=TREES, **keys):
 
 
 @pytest.mark.parametrize(
-    "truth",
+    ("truth", "formula"),
     [
-        lambda t: (t.a - t.b).abs() < 0.3,
-        lambda t: (t.c / t.f).between(0.7, 1.5),
-        lambda t: (t.d * t.h).between(0.7, 1.5),
-        lambda t: t.a + t.b + t.e > 4,
+        (lambda t: (t.a - t.b).abs() < 0.3, "a - b"),
+        (lambda t: (t.c / t.f).between(0.7, 1.5), "c / f"),
+        (lambda t: (t.d * t.h).between(0.7, 1.5), "d * h"),
+        (lambda t: t.a + t.b + t.e > 4, "(a + b) + e"),
     ],
     ids=["difference", "ratio", "product", "sum of three"],
 )
-def test_arithmetic_finds_what_trees_can_only_approach(lab, truth):
+def test_arithmetic_finds_what_trees_can_only_approach(lab, truth, formula):
     table, test = accounts(1500, 0, truth), accounts(3000, 1, truth)
-    _, plain, rich = with_and_without(lab, table, test, "arithmetic")
+    trained, plain, rich = with_and_without(lab, table, test, "arithmetic")
+    assert sorted(formula) in map(sorted, trained.figures.formulas)
     assert rich < 0.85 * plain
 
 

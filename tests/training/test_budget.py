@@ -124,6 +124,21 @@ def test_a_stream_that_runs_out_of_time_says_how_far_it_got(lab, monkeypatch):
     assert str(status) == f"used; time ran out after {status.rows_seen:.0%} of the rows"
 
 
+@pytest.mark.parametrize(
+    ("claims", "workers", "words"),
+    [
+        (1, 1, "a few seconds."),
+        (20, 2, "roughly 30 seconds."),
+        (200, 100, "roughly 3 minutes. --time-limit sets a bound."),
+    ],
+)
+def test_a_run_without_a_limit_says_how_long_it_will_take(lab, capsys, claims, workers, words):
+    """Three folds keep at most three workers busy."""
+    recipe = recipe_file(lab.folder, {"own": work(1, claims)})
+    Terminal().forecast(lab.run(["plan"], people(), recipe).plan, workers)
+    assert capsys.readouterr().out.endswith(f"Fitting one sub-model will take {words}\n")
+
+
 def test_test_rows_steer_nothing(lab):
     recipe = recipe_file(lab.folder, EVERY_LEARNER)
     alone, *beside = (

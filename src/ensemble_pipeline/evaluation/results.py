@@ -1,5 +1,6 @@
 """All that the report, the terminal and the tracking server are told of a run."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ensemble_pipeline.errors import quote
 from ensemble_pipeline.evaluation.leaderboard import Chosen, Entry, make_leaderboard
 from ensemble_pipeline.evaluation.scoring import Assessment
+from ensemble_pipeline.execution.cache import load
 from ensemble_pipeline.features.encoding import choose_features
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.metrics import Metric, Tally, tally
@@ -25,6 +27,7 @@ from ensemble_pipeline.validation.intervals import beats_base_rate
 from ensemble_pipeline.validation.overlap import why_barred
 
 _MOST_SEGMENTS = 30
+_MOST_FORMULAS = 20
 _TOLERATED_AUC_DROP = 0.03
 
 
@@ -44,7 +47,8 @@ class Segment:
 class Figures:
     """How the sub-models and the ensemble did, and what of it a user should be warned about.
 
-    `subsets` gives, for each subset, the number of folds that chose each feature.
+    `subsets` gives, for each subset, the number of folds that chose each feature. `formulas` gives
+    the same for the arithmetic features that were chosen most often.
     """
 
     validation: str
@@ -54,6 +58,7 @@ class Figures:
     likeness: np.ndarray
     segments: tuple[Segment, ...]
     subsets: dict[str, dict[str, int]]
+    formulas: dict[str, int]
     derived: dict[str, tuple[str, ...]]
     warnings: tuple[str, ...]
 
@@ -109,6 +114,13 @@ def _subsets(
             if counts[j]
         }
     return subsets
+
+
+def _formulas(feature_set: FeatureSet, choices: tuple[FoldChoices, ...]) -> dict[str, int]:
+    names = [feature.name for feature in feature_set.features[: len(feature_set.numbers)]]
+    files = filter(None, (own.learned_files.get("arithmetic") for own in choices))
+    chosen = (text for file in files for own in load(file) for text in own.rule.written(names))
+    return dict(Counter(chosen).most_common(_MOST_FORMULAS))
 
 
 def _doubts(
@@ -168,6 +180,7 @@ def measure(
         likeness=likeness,
         segments=_segments(plan, held_out, combination),
         subsets=_subsets(feature_set, choices),
+        formulas=_formulas(feature_set, choices),
         derived={
             name: tuple(feature.name for feature in step.features)
             for name, step in feature_set.steps.items()

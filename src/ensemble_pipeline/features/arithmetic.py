@@ -5,6 +5,7 @@ find a sum of three or four.
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +68,14 @@ class Arithmetic:
 
     def numbers(self, frame: Frame) -> Floats:
         return _compute_all(frame.numbers, self.formulas)
+
+    def written(self, names: Sequence[str]) -> list[str]:
+        """Each formula as text, from the names of the number features."""
+        operands, formulas = list(names), []
+        for sign, left, right in self.formulas:
+            formulas.append(f"{operands[left]} {SIGNS[sign]} {operands[right]}")
+            operands.append(f"({formulas[-1]})")
+        return formulas
 
     def sources(self, count: int) -> list[tuple[int, ...]]:
         """For each formula, the features that it reads, of `count` number features."""

@@ -13,6 +13,8 @@ from ensemble_pipeline.structures.language import Structure
 # A sub-model takes the slowest pace at which it needs no more than this share of the time.
 _PACED_SHARE = 0.15
 _FEWEST_FOR_SUBSETS = 30
+# Learned features are found before any fit, and cannot be hurried. They need so many seconds to spare.
+_LEARNING_SECONDS = 10
 # A constant, so that the model does not depend on the machine.
 _CORES = 2
 # Without a limit, paces are chosen as if for so many seconds, and more for a larger table.
@@ -75,6 +77,8 @@ def adapt(
             continue
         if is_long:
             model = _for_a_large_table(model, feature_set)
+        if time_limit and time_limit < OVERHEAD + _LEARNING_SECONDS:
+            model = model.changed(features={"arithmetic": False, "combinations": False})
         models[name] = _paced(model, seconds_of, allowed)
     if segment is not None:
         structure = str(Structure("by", column=segment))

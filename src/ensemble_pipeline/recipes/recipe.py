@@ -127,8 +127,8 @@ def _idle_keys(model: SubModel, recipe: "Recipe") -> Iterator[tuple[str, str]]:
     if features.columns == "categories":
         yield "features.numbers", "number columns"
         yield "features.arithmetic", "number columns"
-    if features.columns != "all" or not reads_text:
-        yield "features.text", "all columns and a transform that reads text"
+    if features.columns != "all":
+        yield "features.text", "`columns: all`"
     if "binned" not in features.numbers:
         yield "features.bins", "binned numbers"
     if may_change or "hashed" in features.categories:

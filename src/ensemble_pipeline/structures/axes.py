@@ -39,7 +39,8 @@ def feature_to_split(feature_set: FeatureSet, name: str) -> int:
     for j, feature in enumerate(feature_set.features):
         if feature.columns == (column,) and not feature_set.origins[j]:
             return j
-    reason = feature_set.schema[column].left_out or "a list"
+    own = feature_set.schema[column]
+    reason = own.left_out or ("free text" if own.kind == "text" else "a list")
     raise UserError(f"structure: {quote(column)} cannot split the rows ({reason}). Name another.")
 
 
