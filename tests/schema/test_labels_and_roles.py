@@ -55,13 +55,13 @@ def test_a_test_file_with_another_spelling_is_refused(lab):
         lab.train(people(), test=people(seed=1).assign(y=lambda t: t.y + "."))
 
 
-def test_undeclared_ids_constants_and_free_text_are_no_features(lab):
+def test_undeclared_ids_and_constants_are_no_features_and_neither_is_text_if_turned_off(lab):
     rng = np.random.default_rng(1)
     table = people().sort_values("y").assign(
         row=range(400), ticket_id=rng.choice(10**9, 400, replace=False), same="x", nothing="",
         remark=[f"called us about order {n}" for n in range(400)], revenue=rng.lognormal(18, 1, 400).round(),
     )  # fmt: skip
-    schema = lab.train(table).model.schema
+    schema = lab.train(table, set=["transforms.text=null"]).model.schema
     assert [column.name for column in schema.used] == [
         "age",
         "country",

@@ -134,6 +134,7 @@ def test_every_learner_takes_a_structure_however_its_chunks_are_shared_out(
     lab, learner, monkeypatch
 ):
     models = {"own": {"learner": learner, "structure": "by(country, shards(2), by(member))"}}
+    models["own"]["pooling"] = LEARNERS[learner].takes_offset
     table = people(1500)
     in_one_task = lab.train(table, recipe_file(lab.folder, models, folds=2))
     monkeypatch.setattr(capacity, "_CELLS_PER_TASK", 10)

@@ -26,6 +26,8 @@ def test_a_large_table_is_streamed_or_sharded_and_learns_as_well(lab):
         "network": ("stream", "all"),
         "thin": ("stream", "all"),
         "xgboost": ("shards", "shards(4)"),
+        "extra_trees": ("shards", "shards(4)"),
+        "kernel": ("shards", "shards(4)"),
         "split": ("shards", "shards(4, by(country))"),
     }
     assert len(trained.held_out.label) == pytest.approx(3000, rel=0.1)
@@ -48,7 +50,7 @@ def test_a_large_table_with_its_few_positives_first_comes_out_calibrated(lab):
         assert entry.figures["test_auc"] > 0.75
 
 
-def test_a_large_table_gives_every_training_row_to_the_learner_once(lab, monkeypatch):
+def test_a_large_table_gives_every_row_to_the_learner_once(lab, monkeypatch):
     seen, logistic = [], LEARNERS["logistic"]
 
     def start(opening, job, settings):
@@ -61,11 +63,12 @@ def test_a_large_table_gives_every_training_row_to_the_learner_once(lab, monkeyp
         LEARNERS, "logistic", replace(logistic, streaming=replace(logistic.streaming, start=start))
     )
     trained = lab.train(people(20_000), recipe_file(lab.folder, validation={"large_rows": 5000}))
-    assert sum(seen) + len(trained.held_out.label) == 20_000
+    assert (sum(seen), seen[-1]) == (20_000, len(trained.held_out.label))
 
 
 def test_fewer_negatives_leave_the_probabilities_calibrated(lab):
-    models = {name: model | {"negatives": 0.2} for name, model in EVERY_LEARNER.items()}
+    able = [name for name, learner in LEARNERS.items() if learner.takes_offset]
+    models = {name: {"learner": name, "negatives": 0.2} for name in able}
     for entry in lab.train(people(5000), recipe_file(lab.folder, models)).figures.leaderboard:
         assert entry.figures["validation_predicted_to_observed"] == pytest.approx(1, abs=0.05), (
             entry.model
