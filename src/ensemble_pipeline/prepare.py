@@ -34,6 +34,7 @@ def _compile_learned_features(rows: Rows) -> None:
     texts = replace(rows.frame, texts={"t": ["a few words"] * len(rows)})
     tokens = Text({"t": np.zeros(RARITIES, np.uint8)}).apply(texts)[1]
     rows = replace(rows, frame=replace(rows.frame, tokens={0: tokens.take(np.arange(len(rows)))}))
+    tokens.gists()
     fit_text_score(rows, 0, seed=0).outer.numbers(rows.frame)
 
 

@@ -8,6 +8,20 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.stored import stored_as
 
+# The bit of a code that marks its token as one by which a text is known again, as a copy is.
+TELLING = 2**31
+_GIST_SIZE = 3
+
+
+@compiled
+def _gists(starts: Integers, codes: Integers) -> Integers:
+    gists = np.zeros(len(starts) - 1, np.uint32)
+    for row in range(len(gists)):
+        own = codes[starts[row] : starts[row + 1]]
+        telling = own[own >= TELLING]
+        gists[row] = (np.sort(telling)[:_GIST_SIZE] if len(telling) else own).sum()
+    return gists
+
 
 @compiled
 def _gather(starts: Integers, rows: Integers, items: Floats, size: int) -> Floats:
@@ -73,6 +87,11 @@ class Tokens:
     def dot(self, weights: Floats) -> Floats:
         """Each row's sum of values times weights. A code beyond the weights counts for nothing."""
         return _dot(self.starts, self.codes, self.values, weights)
+
+    def gists(self) -> "Tokens":
+        """A token for each row from its lowest telling codes (MinHash), which near copies mostly share."""
+        codes = _gists(self.starts, self.codes)
+        return Tokens(np.arange(len(self) + 1), codes, np.ones(len(self), np.float32))
 
     def row_keys(self) -> Keys:
         """Equal for rows with the same codes."""

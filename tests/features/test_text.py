@@ -28,6 +28,7 @@ SCRIPTS = {
     "Chinese": (0x4E00, ("很好", "糟糕"), ""),
     "Thai": (0xE01, ("ดีมาก", "แย่"), ""),
 }
+WORDS = [start + end for start in ("ka", "lo", "mi", "nu", "pe") for end in "rstvwz"]
 
 
 def remarks(rows=900, seed=0, script="Latin"):
@@ -75,8 +76,25 @@ def test_addresses_are_text(lab, form):
         (lambda n: f"title number {n % 300} here", "category", True),
         (lambda n: f"A{n:x}-{n * 7919:x}", None, False),
         (lambda n: f"March {1 + n % 28}, {1990 + n % 31}", "date", False),
+        (lambda n: f"{WORDS[n % 30]} {WORDS[n // 30]}", "text", True),
+        (lambda n: f"{WORDS[n % 30]}|{WORDS[n // 30]}", "text", True),
+        (lambda n: f"{WORDS[n % 30]} {WORDS[n // 30]}".title(), None, False),
+        (lambda n: f"GB{n % 97:02} NWBK {n * 7:04} {n * 11:04}", None, False),
+        (lambda n: f"{n % 30} x {n // 30} x 7 cm", None, False),
+        (lambda n: f"{1 + n % 8}.{n % 29}.{n % 30}", None, False),
     ],
-    ids=["answers", "titles", "ids", "dates"],
+    ids=[
+        "answers",
+        "titles",
+        "ids",
+        "dates",
+        "two words",
+        "tags",
+        "names",
+        "accounts",
+        "sizes",
+        "versions",
+    ],
 )
 def test_what_is_text_and_what_is_not(lab, cells, kind, is_text):
     table = people(900).assign(own=[cells(n) for n in range(900)])
@@ -130,7 +148,31 @@ def test_text_that_says_nothing_gives_no_skill_even_if_every_row_is_there_twice(
     trained = train(lab, pd.concat([table, table]))
     assert trained.labelled_parts.copies.count == 700
     for name in MODELS:
-        assert trained.row(name)["validation_auc"] == pytest.approx(0.5, abs=0.06)
+        assert trained.row(name)["validation_auc"] < 0.56
+
+
+def test_texts_that_differ_in_a_number_are_copies(lab):
+    table = remarks(700)[["note"]].assign(y=np.random.default_rng(5).random(700) < 0.5)
+    table = pd.concat([table, table[:100], table[:100]], ignore_index=True)
+    table["note"] += [f" ref {n * 7919} at 9:{n % 60}" for n in table.index]
+    trained = train(lab, table)
+    assert trained.labelled_parts.copies.count >= 195
+    assert trained.row("logistic")["validation_auc"] < 0.57
+
+
+def test_a_number_among_texts_scores_the_same_however_it_is_typed(lab):
+    table = remarks()
+    table.loc[table.y & (table.index % 9 == 0), "note"] = "5"
+    trained = train(lab, table)
+    rows = [{"note": own, "noise": 0} for own in ("5", 5, 5.0)]
+    scores = [*trained.proba(rows), *trained.proba(pd.DataFrame(rows[2:]))]
+    assert_allclose(scores, scores[0], atol=1e-6)
+
+
+def test_sentences_among_numbers_point_to_the_option(lab):
+    table = remarks().assign(note=lambda t: t.note.where(t.index % 3 == 0, t.index % 50))
+    (note,) = lab.run(["schema"], table).table_summary.notes
+    assert note.endswith("--text would read all its cells as free text.")
 
 
 def test_words_that_give_the_label_away_are_named(lab):

@@ -135,7 +135,7 @@ def test_a_stream_that_runs_out_of_time_says_how_far_it_got(lab, monkeypatch):
 def test_a_run_without_a_limit_says_how_long_it_will_take(lab, capsys, claims, workers, words):
     """Three folds keep at most three workers busy."""
     recipe = recipe_file(lab.folder, {"own": work(1, claims)})
-    Terminal().forecast(lab.run(["plan"], people(), recipe).plan, workers)
+    Terminal().forecast(lab.run(["plan"], people(), recipe, workers=workers).plan)
     assert capsys.readouterr().out.endswith(f"Fitting one sub-model will take {words}\n")
 
 

@@ -103,24 +103,34 @@ def varying_features(feature_set: FeatureSet, frame: Frame) -> tuple[int, ...]:
     )
 
 
+def by_gist(rows: Rows, text_numbers: Collection[int]) -> Rows:
+    """The rows with only the gist of each text, and without the numbers that come from texts."""
+    numbers = rows.frame.numbers.copy()
+    numbers[list(text_numbers)] = 0
+    gists = {feature: tokens.gists() for feature, tokens in rows.frame.tokens.items()}
+    return replace(rows, frame=Frame(numbers, rows.frame.keys, tokens=gists))
+
+
 @stored_as("Copies")
 @dataclass(frozen=True, eq=False)
 class Copies:
     """The rule for a table with copied rows: equal rows form a group, but for the `natural` keys.
 
     `count` is the number of rows that repeat an earlier one. Rows count as equal even if they
-    differ in the `ignored` features.
+    differ in the `ignored` features. With `text_numbers`, texts are compared by their gist.
     """
 
     natural: Vocabulary
     count: int = 0
     ignored: tuple[int, ...] = ()
+    text_numbers: tuple[int, ...] = ()
 
     def applies_to(self, keys: Keys) -> Mask:
         return self.natural.find(keys) == len(self.natural)
 
     def grouped(self, rows: Rows) -> Rows:
-        keys = row_keys(rows.frame, self.ignored)
+        compared = by_gist(rows, self.text_numbers) if self.text_numbers else rows
+        keys = row_keys(compared.frame, self.ignored)
         return replace(rows, group=np.where(self.applies_to(keys), keys, rows.group))
 
 

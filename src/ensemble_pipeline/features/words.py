@@ -4,6 +4,7 @@ The tokens are saved in models, so nothing here changes within a format version.
 characters are classed by fixed ranges, and not by the Unicode tables of the Python at hand.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
@@ -13,13 +14,14 @@ import numpy as np
 from ensemble_pipeline.arrays import Integers, compiled, compiled_in_place, inlined
 from ensemble_pipeline.schema.hashing import mix
 from ensemble_pipeline.schema.spelling import EMPTY_WORDS
-from ensemble_pipeline.tokens import Tokens, starts_of
+from ensemble_pipeline.tokens import TELLING, Tokens, starts_of
 
 MOST_CHARACTERS = 5000
 # Runs of characters are taken from the start of a text only. A long one has words enough.
 SPELT_CHARACTERS = 200
 _SHORTEST_RUN, _LONGEST_RUN = 2, 4
 
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 _U = np.uint64
 _SPACE, _ZERO, _NINE = b" 09"
 _WORD, _PAIR, _RUN = _U(1), _U(2), _U(3)
@@ -44,29 +46,39 @@ def _stands_alone() -> Integers:
 def plain_text(cell: str) -> str:
     """Without differences of letter case, white space or Unicode form."""
     text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    if whole := _WHOLE_NUMBER.fullmatch(text):  # A frame may hold the cell `5` as 5.0.
+        return whole[1]
     return "" if text in EMPTY_WORDS else text[:MOST_CHARACTERS]
 
 
 @inlined
 def _code(key: np.uint64) -> np.uint32:
-    return np.uint32(mix(key) >> _U(32))
+    return np.uint32(mix(key) >> _U(33))
 
 
 @compiled_in_place
 def _words(text: Integers, alone: Integers, codes: Integers) -> int:
-    """Write the codes of the words and of the pairs of neighbours, and return their number."""
-    count, key, before = 0, _WORD, _U(0)
+    """Write the codes of the words and of the pairs of neighbours, and return their number.
+
+    A pair without digits is marked as telling.
+    """
+    count, key, before, last_digit = 0, _WORD, _U(0), -2
+    words = 0
     for i, character in enumerate(text):
         if character == _SPACE:
             continue
+        if _ZERO <= character <= _NINE:
+            last_digit = words
         key = mix(key + _U(character))
         if i + 1 == len(text) or alone[character] or text[i + 1] == _SPACE or alone[text[i + 1]]:
             codes[count] = _code(key)
             count += 1
             if before:
-                codes[count] = _code(mix(before + _PAIR) + key)
+                mark = 0 if words - last_digit < 2 else TELLING
+                codes[count] = _code(mix(before + _PAIR) + key) + mark
                 count += 1
             key, before = _WORD, key
+            words += 1
     return count
 
 

@@ -19,6 +19,8 @@ _EDGE_ROWS = 20_000
 _MOST_ROWS_OF_A_TREE = 8000
 # A node's rate is pulled toward its parent's as if by so many rows.
 _PULL = 1.0
+# Fewer trees give probabilities near 0 and 1, so these are grown whatever the time.
+_FEWEST_TREES = 8
 _LEAST_RATE = 1e-4
 
 
@@ -134,7 +136,7 @@ def fit_extra_trees(batches: Iterable[Batch], job: Job, settings: ExtraTreeSetti
     bins, floors = _binned(batch.inputs.numbers)
     tries = max(1, round(settings.column_share * len(bins)))
     trees: list[Forest] = []
-    while len(trees) < settings.trees and not (trees and job.out_of_time):
+    while len(trees) < settings.trees and not (len(trees) >= _FEWEST_TREES and job.out_of_time):
         drawn = rng.choice(len(batch), min(len(batch), _MOST_ROWS_OF_A_TREE), replace=False)
         nodes, rates, depth = _grow(
             bins, floors, np.sort(drawn).astype(np.uint32), batch.label, batch.weight,

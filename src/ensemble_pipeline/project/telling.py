@@ -66,7 +66,7 @@ def tell(run: Run, saved: str, values: dict[str, Any]) -> None:
     if saved == "table_summary":
         run.terminal.understood(values["schema"], values["table_summary"])
     elif saved == "plan" and not run.engine.budget.limit:
-        run.terminal.forecast(values["plan"], run.engine.runner.workers)
+        run.terminal.forecast(values["plan"])
     elif saved == "search_trials":
         run.terminal.say(str(values[saved]))
         run.track(lambda tracker: log_search(tracker, values[saved], values["params:metric"]))

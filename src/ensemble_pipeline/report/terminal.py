@@ -111,12 +111,11 @@ class Terminal:
             )
         self._notes(table.notes)
 
-    def forecast(self, plan: Plan, workers: int) -> None:
+    def forecast(self, plan: Plan) -> None:
         fitted = [planned for planned in plan.models if not planned.cut]
-        seconds = sum(planned.seconds for planned in fitted) / min(workers, plan.tasks_at_once)
         models = f"{len(fitted)} sub-models" if len(fitted) > 1 else "one sub-model"
-        advice = " --time-limit sets a bound." if seconds > _WORTH_A_LIMIT else ""
-        self.say(f"Fitting {models} will take {_roughly(seconds)}.{advice}")
+        advice = " --time-limit sets a bound." if plan.forecast > _WORTH_A_LIMIT else ""
+        self.say(f"Fitting {models} will take {_roughly(plan.forecast)}.{advice}")
 
     def _table(self, headers: list[str], rows: Iterable[list[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)

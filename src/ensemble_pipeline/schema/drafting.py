@@ -1,5 +1,6 @@
 """Draft a column from a sample: which kind most of its cells have, and the rules for reading them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,8 @@ _MANY_NUMBERS = 20
 _CELLS_FOR_A_CODE = 3
 # Of a column of ids or free text, so many empty cells may still tell something.
 _TELLING_GAPS = 5
+_VERSION = re.compile(r"(?!0+\.0+\.)\d+\.\d+\.\d+")
+_SHARE_OF_VERSIONS = 0.2
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,12 @@ def _draft_if_no_measurement(
     return _draft_id(column, keys, reason) if reason else None
 
 
+def _are_versions(contents: Contents) -> bool:
+    """Whether many cells look like `6.29.2` and are no date, so the others are dates by chance."""
+    alike = sum(count for word, count in contents.words.items() if _VERSION.fullmatch(word))
+    return alike > _SHARE_OF_VERSIONS * (contents.numbers + contents.word_cells)
+
+
 def draft_column(name: str, sample: Sequence[Sheet], rows: int, declared: Kind | None) -> Draft:
     """`rows` is the size of the table. A column declared a `number` may also turn out to hold dates."""
     runs = runs_of(name, sample)
@@ -193,6 +202,8 @@ def draft_column(name: str, sample: Sequence[Sheet], rows: int, declared: Kind |
         column = replace(column, dates=with_years(column.dates, values))
         if contents.has_number_words:  # Now that the years are known, they may be Excel's days.
             contents, values = read_contents(column, runs)
+    if column.kind == "date" and not declared and _are_versions(contents):
+        return _draft_category(name, sample, rows, declared=False)
     if column.kind == "number" and not declared:
         other = _draft_if_no_measurement(column, values, runs, sample, rows)
         if other is not None:

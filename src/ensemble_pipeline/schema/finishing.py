@@ -10,6 +10,7 @@ from ensemble_pipeline.schema.drafting import Draft
 from ensemble_pipeline.schema.keys import KeyRules
 
 _WORDS_NAMED = 5
+_MANY_WORDS = 50
 
 
 def _words_note(column: Column, contents: Contents) -> str:
@@ -60,6 +61,8 @@ def finish_column(draft: Draft, contents: Contents, rows: int) -> tuple[Column, 
     notes = []
     if contents.word_cells:
         notes.append(f"{_words_note(column, contents)} Those count as empty, and as a category.")
+    if len(contents.words) > _MANY_WORDS:
+        notes[-1] += " --text would read all its cells as free text."
     if numbers.mixed_units:
         notes.append(
             f"{quote(name)} mixes currencies or units that cannot be converted. "

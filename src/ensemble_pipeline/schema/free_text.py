@@ -14,8 +14,12 @@ _LEAST_VARIETY = 0.1
 _CLASSES_AT_MOST = 100
 _GLANCED_VALUES = 1000
 _LEAST_SHARE = 0.3
+_WORD = r"[\pL\pM'\x{2019}-]{2,}\pP*"
 _FORMS = (
-    r"\pL[^\s]*\s+\S+\s+\S|\S\s+\pL\S*\s+\S",  # Three words
+    # Three parts, of which two are words.
+    rf"(^|\s){_WORD}(\s+\S+)+\s+{_WORD}(\s|$)|\S\s+{_WORD}\s+{_WORD}(\s|$)|(^|\s){_WORD}\s+{_WORD}\s+\S",
+    # Two words, unless the second has a capital, as in a person's name. Or a list of tags.
+    rf"^\s*{_WORD}\s+[\p{{Ll}}\p{{Lo}}]{_WORD}\s*$|^\s*{_WORD}([|,;]{_WORD})+\s*$",
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{5}",
     r"^\s*[^\s@]+@[^\s@]+\.\pL{2,}\s*$",
     r"^\s*(\pL+://|www\.|/[\w.-]+/)\S+\s*$",

@@ -8,7 +8,7 @@ from ensemble_pipeline.schema.names import is_derived, names_an_id, words
 
 ID_BY_NAME = "an id by its name; --number keeps it"
 ROW_COUNTER = "it counts the rows; --number keeps it"
-ID_LIKE = "id-like: its values do not repeat"
+ID_LIKE = "id-like: its values do not repeat; --text reads their parts"
 FREE_TEXT = "free text"
 
 _FEWEST_VALUES = 10

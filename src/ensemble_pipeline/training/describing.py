@@ -120,7 +120,8 @@ def _describe(
     if not len(few):
         raise UserError(f"{table.name}: too few rows have both a label and a weight above 0.")
     copies = None
-    if not schema.group and (training_rows < len(table) or has_repeats(unlabelled.frame)):
+    must_search = training_rows < len(table) or feature_set.token_counts
+    if not schema.group and (must_search or has_repeats(unlabelled.frame)):
         copies = _copies(table, training_rows, feature_set, rows.where(rows.weight > 0))
     if copies:
         few = copies.grouped(few)

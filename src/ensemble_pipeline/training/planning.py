@@ -1,7 +1,7 @@
 """The plan: which sub-models are fitted, in what order and by what route, and what each may cost."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -34,6 +34,8 @@ _SECONDS_PER_ROW = 2e-6
 _SECONDS_PER_CELL = 1e-7
 _SECONDS_PER_ROW_AND_FIT = 3e-6
 _LIMIT_FOR_FULL_MODELS = 120
+# What Spark takes to start a fit and to return its result.
+_SECONDS_PER_FIT = 0.2
 _ROWS_PER_BUSY_WORKER = 10_000_000
 
 
@@ -66,12 +68,12 @@ class Planned:
 class Plan:
     """The sub-models in order of value, and the `reserve` of time for all that follows the fits.
 
-    About `tasks_at_once` workers can be kept busy.
+    `forecast` is roughly how many seconds the fits will take if nothing limits them.
     """
 
     models: tuple[Planned, ...]
     reserve: float
-    tasks_at_once: int
+    forecast: float
 
 
 def _in_shards(structure: Structure, rows: int, shard_rows: int) -> Structure:
@@ -191,6 +193,17 @@ def _cut_to_fit(models: list[Planned], room: float) -> Iterator[Planned]:
             yield planned
 
 
+def _forecast(models: Sequence[Planned], folds: Folds, workers: int) -> float:
+    """A learner's fits run together. Those of a large table run one by one, each in a few tasks."""
+    fitted = [planned for planned in models if not planned.cut]
+    seconds = sum(planned.seconds + _SECONDS_PER_FIT * len(folds.numbers) for planned in fitted)
+    if folds.scheme.large:
+        tasks = count_shards(folds.labelled.training_rows, _ROWS_PER_BUSY_WORKER)
+    else:
+        tasks = len(folds.numbers) * max(Counter(own.model.learner for own in fitted).values())
+    return seconds / min(workers, tasks)
+
+
 def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> Plan:
     reserve = _reserve(engine, folds, recipe, test_rows)
     if (room := (engine.budget.left - reserve) * engine.runner.workers) <= 0:
@@ -198,9 +211,4 @@ def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> P
     models = tuple(_cut_to_fit(plan_models(engine, folds, recipe), room))
     if all(planned.cut for planned in models):
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
-    at_once = len(folds.numbers)
-    if folds.scheme.large:
-        at_once = count_shards(folds.labelled.training_rows, _ROWS_PER_BUSY_WORKER)
-    else:
-        at_once *= max(Counter(planned.model.learner for planned in models).values())
-    return Plan(models, reserve, at_once)
+    return Plan(models, reserve, _forecast(models, folds, engine.runner.workers))

@@ -13,6 +13,7 @@ from ensemble_pipeline.features.copies import (
     FEWEST_PAIRS,
     MOST_VARYING,
     Copies,
+    by_gist,
     chance_of_each_row,
     differences_of_neighbours,
     natural_repeats,
@@ -117,8 +118,7 @@ def _copies(
     return replace(copies, count=count)
 
 
-def find_copies(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copies | None:
-    """None if the table's equal and nearly equal rows are natural repeats, or too few to tell."""
+def _exact_or_near(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copies | None:
     exact = _copies(feature_set, sample, table_rows)
     # Exact copies must not pass for evidence of near ones.
     first = np.unique(row_keys(sample.frame), return_index=True)[1]
@@ -131,6 +131,20 @@ def find_copies(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copie
     keys = keys[near.applies_to(keys)]
     near = replace(near, count=len(keys) - len(np.unique(keys)))
     return exact if exact and exact.count >= near.count else near
+
+
+def find_copies(feature_set: FeatureSet, sample: Rows, table_rows: int) -> Copies | None:
+    """None if the table's equal and nearly equal rows are natural repeats, or too few to tell."""
+    found = _exact_or_near(feature_set, sample, table_rows)
+    texts = {name for j in feature_set.token_counts for name in feature_set.features[j].columns}
+    if not texts:
+        return found
+    numbers = feature_set.features[: len(feature_set.numbers)]
+    text_numbers = tuple(j for j, own in enumerate(numbers) if texts.intersection(own.columns))
+    alike = _exact_or_near(feature_set, by_gist(sample, text_numbers), table_rows)
+    if alike is None or (found and found.count >= alike.count):
+        return found
+    return replace(alike, text_numbers=text_numbers)
 
 
 def _groups(labelled: LabelledTable, share: float, blocks: Sequence[Block]) -> Keys:
