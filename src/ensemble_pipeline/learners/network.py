@@ -34,9 +34,11 @@ _STEPS_IN_AN_EPOCH = 20
 _SMALLEST_BATCH = 32
 _KNOT_ROWS = 20_000
 _TOO_FEW_FOR_A_CURVE = 4
-_STREAMED_PASSES = 30
-_LARGE_DECAY = 0.02
-_MANY_VALUES = 100
+_STREAMED_PASSES = 12
+# Decay acts at every step, so it is eased beyond so many rows, or more of them would not help.
+_ROWS_AT_FULL_DECAY = 100_000
+_LARGE_DECAY = 0.01
+_MANY_VALUES = 5000
 
 
 @stored_as("NetworkSettings")
@@ -190,7 +192,9 @@ def start_network(opening: Batch, job: Job, settings: NetworkSettings) -> Networ
 def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -> Fitted:
     batch = join_batches(batches)
     largest_batch = max(_SMALLEST_BATCH, len(batch) // _STEPS_IN_AN_EPOCH)
-    settings = settings.model_copy(update={"batch_rows": min(settings.batch_rows, largest_batch)})
+    batch_rows = min(settings.batch_rows, largest_batch)
+    decay = settings.decay * min(1, _ROWS_AT_FULL_DECAY / len(batch))
+    settings = settings.model_copy(update={"batch_rows": batch_rows, "decay": decay})
     fit, rng = _begin(batch, job, settings), np.random.default_rng(job.seed)
     places = fit.network.places(batch.inputs)
     per_epoch = math.ceil(len(batch) / settings.batch_rows)
@@ -240,7 +244,6 @@ def _passes(settings: NetworkSettings, has_slots: bool) -> int:
 
 
 def _when_large(most_values: int) -> dict[str, Any]:
-    # Decay acts at every step, so what suits a small table would smother a large one.
     changes: dict[str, Any] = {"settings": {"decay": _LARGE_DECAY}}
     if most_values > _MANY_VALUES:  # A vector for each value takes the place of target encoding.
         changes["features"] = {"categories": ["hashed"], "codes": False, "pairs": []}

@@ -14,7 +14,9 @@ from ensemble_pipeline.metrics import XGBOOST_OBJECTIVE
 from ensemble_pipeline.stored import Settings
 
 _ROUNDS_WITHOUT_VALIDATION = 300
-_MOST_ROUNDS = 3000
+# Validation lets a fit take so many rows through its rounds at most, within these bounds on them.
+_MOST_ROWS_SEEN = 300_000_000
+_MOST_ROUNDS = (1000, 3000)
 _CHECK_EVERY = 5
 # A gain must be worth the trees that it adds to the model.
 _PRICE_OF_A_TREE = 2e-7
@@ -65,7 +67,8 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
         margin = np.full(len(job.validation), intercept)
         checks = xgboost.DMatrix(job.validation.inputs.numbers, base_margin=margin, nthread=1)
     booster = xgboost.Booster(parameters, [rows] if checks is None else [rows, checks])
-    most = settings.rounds or (_ROUNDS_WITHOUT_VALIDATION if checks is None else _MOST_ROUNDS)
+    most = int(np.clip(_MOST_ROWS_SEEN / len(batch), *_MOST_ROUNDS))
+    most = settings.rounds or (_ROUNDS_WITHOUT_VALIDATION if checks is None else most)
     for grown in range(1, most + 1):
         booster.update(rows, grown - 1)
         if judges and checks is not None and (grown == 1 or grown % _CHECK_EVERY == 0):
