@@ -21,6 +21,7 @@ from ensemble_pipeline.validation.capacity import count_chunk_tasks, count_shard
 
 # With less time left, no task but the first starts on its shards.
 _LEAST_SECONDS = 1
+# How much more than their share of the time the held-out rows of a large table need.
 _CATCHING_UP = 1.5
 
 
