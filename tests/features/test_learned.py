@@ -85,7 +85,7 @@ def test_a_learned_feature_reads_only_what_its_sub_model_may(lab):
 def test_a_saved_model_scores_a_row_alone_as_in_a_batch(lab, learner):
     models = {"own": {"learner": learner, "features": {"arithmetic": True, "combinations": True}}}
     trained = lab.train(people(), recipe_file(lab.folder, models))
-    saved, new = stored.dumps(trained.model), people(300, 1)
+    saved, new = stored.dumps(trained.model), people(300, 1).astype({"age": float})
     new.loc[:3, ["age", "income"]] = [[0, 0], [np.nan, 1], [1e300, 1e-300], [-1, np.nan]]
     model = stored.loads(saved)
     alone = [model.predict_proba([row])[0, 1] for row in new[:30].to_dict("records")]

@@ -14,7 +14,15 @@ import ensemble_pipeline
 from ensemble_pipeline import EnsembleClassifier, UserError
 from ensemble_pipeline.execution import session
 from ensemble_pipeline.simulate.segments import switched_rows
-from tests.support import OUTPUTS, command, people, recipe_file, runs_in, train_for_real
+from tests.support import (
+    EVERY_LEARNER,
+    OUTPUTS,
+    command,
+    people,
+    recipe_file,
+    runs_in,
+    train_for_real,
+)
 
 
 def test_the_folder_holds_the_outputs_and_nothing_else(finished_run):
@@ -23,7 +31,7 @@ def test_the_folder_holds_the_outputs_and_nothing_else(finished_run):
 
 def test_the_leaderboard_agrees_with_the_predictions(finished_run):
     board = pd.read_csv(finished_run / "out/leaderboard.csv", index_col="model")
-    assert set(board.index) == {"ensemble", "logistic", "xgboost", "leaves", "network", "split"}
+    assert set(board.index) == {"ensemble", *EVERY_LEARNER, "split"}
     assert board.loc["split", ["structure", "chunk_count", "feature_count"]].tolist() == [
         "by(country)",
         4,
@@ -42,13 +50,7 @@ def test_mlflow_has_one_run_with_a_child_for_each_sub_model(finished_run):
     client, runs = runs_in(finished_run, "ensemble-pipeline")
     (parent,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
     assert {run.info.status for run in runs} == {"FINISHED"}
-    assert {run.info.run_name for run in runs if run is not parent} == {
-        "logistic",
-        "xgboost",
-        "leaves",
-        "network",
-        "split",
-    }
+    assert {run.info.run_name for run in runs if run is not parent} == {*EVERY_LEARNER, "split"}
     assert parent.data.params["models.xgboost.settings.depth"] == "6"
     assert len(parent.data.params["data.fingerprint"]) == 16
     assert {"validation_auc", "test_logloss", "seconds.fit_xgboost"} <= set(parent.data.metrics)
