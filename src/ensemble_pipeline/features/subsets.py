@@ -69,6 +69,10 @@ def rank_rfe(probe: Probe) -> Integers:
     return np.array(list(dict.fromkeys(ranked)))
 
 
+def _in_turn(first: list[int], second: list[int]) -> list[int]:
+    return list(dict.fromkeys(j for pair in zip(first, second, strict=True) for j in pair))
+
+
 @stored_as("Ranking")
 @dataclass(frozen=True, eq=False)
 class Ranking:
@@ -84,17 +88,16 @@ class Ranking:
 
     def in_turn(self) -> list[int]:
         """All features, taking the best of RFE and of KBest in turn."""
-        pairs = zip(self.rfe.tolist(), self.kbest.tolist(), strict=True)
-        return list(dict.fromkeys(j for pair in pairs for j in pair))
+        return _in_turn(self.rfe.tolist(), self.kbest.tolist())
 
     def select(self, subset: Subset) -> tuple[int, ...]:
         kbest, rfe = self.best(subset)
-        in_turn = dict.fromkeys(j for pair in zip(rfe, kbest, strict=True) for j in pair)
+        in_turn = _in_turn(rfe, kbest)
         features = {
             "kbest": kbest,
             "rfe": rfe,
-            "union": list(in_turn),
-            "both": list(in_turn)[: len(kbest)],
+            "union": in_turn,
+            "both": in_turn[: len(kbest)],
         }
         return tuple(sorted(features[subset.method]))
 

@@ -10,6 +10,7 @@ from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job, fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.metrics import curvatures, gradients, row_losses, sigmoid
+from ensemble_pipeline.schema.hashing import Vocabulary
 from ensemble_pipeline.tokens import side_by_side
 
 _MOST_STEPS = 30
@@ -42,9 +43,8 @@ def _one_hot(inputs: Inputs) -> tuple[Integers, scipy.sparse.csr_array]:
     tokens = inputs.slots_as_tokens()
     if inputs.tokens is not None:
         tokens = side_by_side([tokens, inputs.tokens])
-    occurs = np.zeros(int(tokens.codes.max(initial=0)) + 1, bool)
-    occurs[tokens.codes] = True
-    used, columns = np.flatnonzero(occurs), np.cumsum(occurs, dtype=np.int32)[tokens.codes] - 1
+    used = np.unique(tokens.codes).astype(np.uint64)
+    columns = Vocabulary(used).find(tokens.codes.astype(np.uint64))
     entries = (tokens.values, columns, tokens.starts.astype(np.int32))
     return used, scipy.sparse.csr_array(entries, shape=(len(inputs), len(used)))
 

@@ -46,13 +46,18 @@ def _mixes(fit: Fit) -> list[Mix]:
     return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(len(mixes))]
 
 
+def _in_steps(batch: Batch, seed: int | list[int]) -> Iterator[Batch]:
+    """The rows in a random order, a step at a time."""
+    order = np.random.default_rng(seed).permutation(len(batch))
+    for start in range(0, len(batch), _STEP_ROWS):
+        yield batch.take(order[start : start + _STEP_ROWS])
+
+
 def _shuffled(fit: Fit, blocks: Mix, seed: int) -> Iterator[Batch]:
     batch = join_batches(
         fit.training_batch(fit.thin_negatives(fit.folds.read([s], fit.fold))) for s in blocks
     )
-    order = np.random.default_rng([fit.seed, seed, blocks[0][0]]).permutation(len(batch))
-    for start in range(0, len(batch), _STEP_ROWS):
-        yield batch.take(order[start : start + _STEP_ROWS])
+    return _in_steps(batch, [fit.seed, seed, blocks[0][0]])
 
 
 def _start(fit: Fit, blocks: Mix, folder: str) -> str:
@@ -168,10 +173,8 @@ def _catch_up(fit: Fit, file: str) -> tuple[Term, ...]:
     """The terms of a state once it has also learned the held-out rows."""
     assert fit.held_out is not None
     state: Stream = load(file)
-    batch = fit.held_out[0]
-    order = np.random.default_rng(fit.seed).permutation(len(batch))
-    for start in range(0, len(batch), _STEP_ROWS):
-        state.advance(batch.take(order[start : start + _STEP_ROWS]))
+    for batch in _in_steps(fit.held_out[0], fit.seed):
+        state.advance(batch)
     return (Term(state.model()),)
 
 
