@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 # NumPy's stubs lose the precision in most operations, so these two name intent only.
@@ -36,3 +38,21 @@ def compiled_in_place(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """For a small step of a compiled loop, where passing an array costs more than the step."""
     return _jit(function, inline="always")
+
+
+def _prefetch(_: Any, table: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, __: Any, given: Any) -> None:
+        array = context.make_array(table)(context, builder, given[0])
+        byte, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        offset = builder.mul(given[1], builder.extract_value(array.strides, 0))
+        address = builder.gep(builder.bitcast(array.data, byte), [offset])
+        signature = ir.FunctionType(ir.VoidType(), [byte, whole, whole, whole])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], signature)
+        # For writing, to be kept in every cache, and as data.
+        builder.call(function, [address, whole(1), whole(3), whole(1)])
+
+    return numba.void(table, numba.intp), emit
+
+
+# In a compiled loop, this asks the processor for a row of an array that will soon be needed.
+prefetch = cast(Callable[[NDArray[Any], Any], None], intrinsic(_prefetch))

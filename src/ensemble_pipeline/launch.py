@@ -75,6 +75,7 @@ def launch(
     *,
     silent: bool = False,
     started: float | None = None,
+    last: bool = False,
 ) -> list[str]:
     """Run `train` or `search` with these parameters, and return the run's warnings.
 
@@ -83,7 +84,7 @@ def launch(
     with quiet:
         catalog = make_catalog(given, frames or {}, started)
         pipeline = product_pipelines()[pipeline_name].to_outputs("output_folder")
-        manner = Manner(Path(catalog.load("params:out")).name, silent, lasting=False)
+        manner = Manner(Path(catalog.load("params:out")).name, silent, lasting=False, last=last)
         hooks, manager = RunHooks(manner), PluginManager("kedro")
         manager.add_hookspecs(NodeSpecs)
         manager.add_hookspecs(DatasetSpecs)

@@ -1,11 +1,14 @@
-"""Do once, at set-up, what a first run would otherwise wait for: find Java, and compile the loops."""
+"""Do once, at set-up, what a first run would otherwise wait for: Java, Spark's classes, the loops."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.execution.java import java_home
+from ensemble_pipeline.execution import session
+from ensemble_pipeline.execution.cluster import Cluster
+from ensemble_pipeline.execution.java import class_archive
 from ensemble_pipeline.features.arithmetic import find_arithmetic
 from ensemble_pipeline.features.encoding import Encoding, FoldFeatures, make_encoder
 from ensemble_pipeline.features.scaling import scale
@@ -17,14 +20,19 @@ from ensemble_pipeline.features.transform import Sample
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.learners.contract import Job
+from ensemble_pipeline.reading.unquoted import split_unquoted
 from ensemble_pipeline.schema.column import Column
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Rows
+from ensemble_pipeline.schema.hashing import Vocabulary
 from ensemble_pipeline.schema.keys import KeyRules
 from ensemble_pipeline.schema.labels import Label
-from ensemble_pipeline.schema.sheet import sheet_of_arrow
+from ensemble_pipeline.schema.packing import as_codes
+from ensemble_pipeline.schema.sheet import Sheet, sheet_of_arrow
 from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.schema.stats import narrow
+
+_ARCHIVING_SECONDS = 120
 
 
 def _compile_learned_features(rows: Rows) -> None:
@@ -38,6 +46,17 @@ def _compile_learned_features(rows: Rows) -> None:
     fit_text_score(rows, 0, seed=0).outer.numbers(rows.frame)
 
 
+def _compile_reading() -> None:
+    split_unquoted(b"1,2", ",", ["a", "b"])
+    for text in ("1", "1000", "100000", "1.50"):
+        Column("n", "number").read(narrow(pa.array([text]), Spelling())[1], Spelling())
+    for values in (1, 1000):
+        sheet = Sheet({"a": as_codes(pa.array(map(str, range(values))))}, values)
+        sheet.map_cells("a", KeyRules().keys, np.zeros(values, np.uint64))
+    Label("y", "0", "1", "").of(Sheet({"y": as_codes(pa.array(["0"]))}, 1))
+    Vocabulary(keys := np.arange(2, dtype=np.uint32)).find(keys)
+
+
 def compile_loops() -> None:
     """Take a tiny table through every learner. Numba keeps what it compiles beside the source."""
     sheet = sheet_of_arrow(
@@ -45,7 +64,7 @@ def compile_loops() -> None:
             {"n": range(40), "a": list("xyzw" * 10), "b": list("pq" * 20), "y": [0, 0, 1, 1] * 10}
         )
     )
-    narrow(pa.array(["10"]), Spelling())
+    _compile_reading()
     columns = (
         Column("n", "number"),
         Column("a", "category", keys=KeyRules(aliases=(1,))),
@@ -73,8 +92,21 @@ def compile_loops() -> None:
             state.merged([state]).model()
 
 
+def archive_spark_classes() -> None:
+    """Run one task in a JVM that, as it ends, writes down the classes that it has loaded."""
+    if (archive := class_archive()).is_file():
+        return
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    draft = archive.with_suffix(f".{os.getpid()}.partial")
+    os.environ["SPARK_SUBMIT_OPTS"] = f'{session.SMALL_JVM} "-XX:ArchiveClassesAtExit={draft}"'
+    Cluster("local[1]").map(abs, [0])
+    if session.stop(_ARCHIVING_SECONDS) and draft.is_file():
+        draft.replace(archive)
+    draft.unlink(missing_ok=True)
+
+
 if __name__ == "__main__":
     import matplotlib.font_manager  # noqa: F401 (it builds its cache of fonts)
 
-    java_home()
     compile_loops()
+    archive_spark_classes()

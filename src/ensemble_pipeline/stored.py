@@ -8,8 +8,9 @@ import dataclasses
 import io
 import json
 import zipfile
+import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +20,7 @@ from ensemble_pipeline.migrations import migrate
 from ensemble_pipeline.plugins import VARIABLE
 
 FORMAT = 2
+_TRIED_VALUES = 2**14
 _CLASSES: dict[str, Any] = {}
 _TAGS: dict[type, str] = {}
 _Class = TypeVar("_Class", bound=type)
@@ -45,16 +47,22 @@ def stored(cls: _Class) -> _Class:
     return stored_as(f"{cls.__module__}:{cls.__name__}")(cls)
 
 
-def dumps(value: object, *, compress: bool = False) -> bytes:
+def _shrinks(array: np.ndarray) -> bool:
+    """Learned weights hardly do, and compressing millions of them is slow."""
+    head = array.flat[:_TRIED_VALUES].tobytes()
+    return array.size <= _TRIED_VALUES or len(zlib.compress(head, 1)) < 0.8 * len(head)
+
+
+def dump(value: object, target: IO[bytes], *, compress: bool = False) -> None:
     """Objects that are shared stay shared, so a table used by many sub-models is written once."""
-    buffer = io.BytesIO()
     objects: list[dict[str, Any]] = []
     seen: dict[int, int] = {}
 
     def describe(item: Any) -> dict[str, Any]:
         if isinstance(item, np.ndarray):
             name = f"{len(objects)}.npy"
-            with archive.open(name, "w", force_zip64=True) as file:
+            entry = name if compress and _shrinks(item) else zipfile.ZipInfo(name)
+            with archive.open(entry, "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, item, allow_pickle=False)
             return {"array": name}
         if type(item) not in _TAGS:
@@ -81,16 +89,24 @@ def dumps(value: object, *, compress: bool = False) -> bytes:
         return {"object": seen[id(item)]}
 
     method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
+    with zipfile.ZipFile(target, "w", method, compresslevel=1) as archive:
         contents = {"format": FORMAT, "value": pack(value), "objects": objects}
         with archive.open(
             "contents.json", "w"
         ) as file:  # Undated, so equal values give equal bytes.
             file.write(json.dumps(contents).encode())
+
+
+def dumps(value: object, *, compress: bool = False) -> bytes:
+    dump(value, buffer := io.BytesIO(), compress=compress)
     return buffer.getvalue()
 
 
 def loads(data: bytes) -> Any:
+    return load(io.BytesIO(data))
+
+
+def load(source: IO[bytes]) -> Any:
     objects: list[Any] = []
 
     def unpack(item: Any) -> Any:
@@ -122,7 +138,7 @@ def loads(data: bytes) -> Any:
             return cls.model_validate(entry["settings"])
         return cls(**{name: unpack(part) for name, part in entry["fields"].items()})
 
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with zipfile.ZipFile(source) as archive:
         contents = json.loads(archive.read("contents.json"))
         if contents["format"] > FORMAT:
             raise UserError(

@@ -1,5 +1,6 @@
 """Options and arguments. Anything heavy is imported only once a command runs."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,8 @@ import click
 from ensemble_pipeline.project.exits import short_errors
 
 _Command = Callable[..., None]
+# Python's 700 would have it search the many objects of the imports again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _with(*decorators: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
@@ -115,10 +118,14 @@ def _train(pipeline: str, given: dict[str, Any]) -> None:
     with short_errors():
         import psutil
 
+        from ensemble_pipeline.execution.session import start_ahead
+
+        start_ahead(given["master"])
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from ensemble_pipeline.launch import launch
 
         given["train"] = given.pop("data")
-        launch(pipeline, given, started=psutil.Process().create_time())
+        launch(pipeline, given, started=psutil.Process().create_time(), last=True)
 
 
 @ensemble.command()

@@ -14,7 +14,7 @@ from ensemble_pipeline.execution.cache import Cache
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import Threads
-from ensemble_pipeline.execution.session import require_shared_work
+from ensemble_pipeline.execution.session import check_master
 from ensemble_pipeline.model.saving import load_model
 from ensemble_pipeline.parameters import Options, parse_options
 from ensemble_pipeline.reading.sources import Source, find_source
@@ -27,7 +27,7 @@ from ensemble_pipeline.table.ingestion import ingest_by_schema
 def _scoring(
     terminal: Terminal, data: tuple[str, ...], options: Options
 ) -> Iterator[tuple[Engine, Source]]:
-    require_shared_work(options.master, options.work)
+    check_master(options.master, options.work)
     with tempfile.TemporaryDirectory(prefix="ensemble-", ignore_cleanup_errors=True) as local:
         root = f"{storage.absolute(options.work or local)}/{PRIVATE}-{os.urandom(6).hex()}"
         cluster = Cluster(options.master)

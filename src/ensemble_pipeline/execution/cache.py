@@ -19,12 +19,16 @@ def attempt(folder: str, suffix: str = ".zip") -> str:
 
 
 def save(folder: str, value: object) -> str:
-    storage.write_bytes(url := attempt(folder), stored.dumps(value))
+    with storage.writing(url := attempt(folder)) as file:
+        stored.dump(value, file)
     return url
 
 
 def load(url: str) -> Any:
-    return stored.loads(storage.read_bytes(url))
+    if not storage.is_local(url):  # In one request.
+        return stored.loads(storage.read_bytes(url))
+    with storage.reading(url) as file:
+        return stored.load(file)
 
 
 @lru_cache(12)

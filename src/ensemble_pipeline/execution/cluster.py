@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from ensemble_pipeline import plugins
 from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
-from ensemble_pipeline.execution import session
+from ensemble_pipeline.execution import credentials, session
 from ensemble_pipeline.execution.fingerprints import package_fingerprint, source_fingerprint
 from ensemble_pipeline.execution.runner import Result, Task
 
@@ -42,7 +42,9 @@ class WorkerSetup:
     """
 
     package: str
-    environment: dict[str, str]
+    aws: dict[str, str]
+    embedded: bool
+    plugin_names: str
     plugins: dict[str, bytes]
 
     def apply(self) -> None:
@@ -51,8 +53,8 @@ class WorkerSetup:
                 f"the executor on {socket.gethostname()} has another version of ensemble-pipeline, "
                 "NumPy, Numba or Arrow than the driver. Install the same environment on both."
             )
-        os.environ.pop(plugins.VARIABLE, None)
-        os.environ.update(self.environment)
+        credentials.take_over(self.aws, embedded=self.embedded)
+        os.environ[plugins.VARIABLE] = self.plugin_names
         for key, archive in self.plugins.items():
             if key not in _shipped_plugins:
                 folder = _shipped_plugins[key] = tempfile.mkdtemp(
@@ -64,16 +66,17 @@ class WorkerSetup:
         plugins.import_plugins()
 
 
-def _worker_setup() -> WorkerSetup:
+def _worker_setup(master: str) -> WorkerSetup:
     archives = {}
     for path in plugins.import_plugins().values():
         with tempfile.TemporaryDirectory() as folder:
             archive = shutil.make_archive(f"{folder}/plugin", "zip", path.parent, path.name)
             archives[source_fingerprint(path)] = Path(archive).read_bytes()
-    environment = {
-        k: v for k, v in os.environ.items() if k.startswith("AWS_") or k == plugins.VARIABLE
-    }
-    return WorkerSetup(package_fingerprint(), environment, archives)
+    embedded = session.is_embedded(master)
+    names = os.environ.get(plugins.VARIABLE, "")
+    return WorkerSetup(
+        package_fingerprint(), credentials.aws_variables(), embedded, names, archives
+    )
 
 
 def _attempt(setup: WorkerSetup, function: bytes, task: bytes) -> bytes:
@@ -150,7 +153,7 @@ class Cluster:
 
     @cached_property
     def setup(self) -> WorkerSetup:
-        return _worker_setup()
+        return _worker_setup(str(self.context.master))
 
     @contextmanager
     def jobs(self) -> Iterator["SparkContext"]:

@@ -4,6 +4,7 @@ import gc
 import sys
 
 if __name__ == "__main__":
+    gc.disable()  # Imports leave no garbage worth looking for.
     # Spark puts zipped copies of PySpark first. They have no bytecode, and every task rescans them.
     sys.path[:] = [path for path in sys.path if not path.endswith((".zip", ".jar"))]
     for path in [path for path in sys.path_importer_cache if ".zip" in path or ".jar" in path]:
@@ -19,4 +20,5 @@ if __name__ == "__main__":
 
     cpu_target.target_context.refresh()
     gc.freeze()  # A worker collects its garbage after every task, and would scan all these imports.
+    gc.enable()
     manager()

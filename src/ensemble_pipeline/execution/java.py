@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import xxhash
 from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError
@@ -30,6 +31,22 @@ def _home_if_recent(java: str | Path | None) -> Path | None:
     return home if found and int(found[1]) >= _OLDEST else None
 
 
+def _user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ensemble-pipeline")
+
+
+def class_archive() -> Path:
+    """Where Spark's classes may lie ready for this Java, which halves its start.
+
+    Java ignores an archive that is absent, or that was made from other jars.
+    """
+    import pyspark
+
+    home, jars = java_home(), Path(pyspark.__file__).resolve().with_name("jars")
+    made_of = repr([(own, own.stat().st_mtime) for own in (home / "lib", jars) if own.exists()])
+    return _user_cache() / f"spark-{xxhash.xxh3_64_hexdigest(made_of.encode())}.jsa"
+
+
 def java_home() -> Path:
     for java in (
         Path(os.environ.get("JAVA_HOME", "/nonexistent"), "bin", "java"),
@@ -37,9 +54,7 @@ def java_home() -> Path:
     ):
         if home := _home_if_recent(java):
             return home
-    prefix = Path(
-        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ensemble-pipeline", "java"
-    )
+    prefix = _user_cache() / "java"
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):
         if not (prefix / "complete").exists():

@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution.java import java_home
+from ensemble_pipeline.execution.java import class_archive, java_home
 from ensemble_pipeline.process import variable_defaults, variables_restored
 
 if TYPE_CHECKING:
@@ -23,9 +24,15 @@ if TYPE_CHECKING:
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# A worker frees and takes the same arrays for each block. Memory that it gave back to the system
+# in between would have to be cleared again, which takes a fifth of a task's time.
+_KEPT_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**27),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 # The JVM only schedules, so it starts fastest and smallest without its optimising compiler.
-_SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -XX:-UsePerfData"
-_MASTER_LINE = re.compile(r"^[ \t]*spark\.master[ \t=:]+(\S+)", re.MULTILINE)
+SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -XX:-UsePerfData"
 _SET_BY_PYSPARK = ("SPARK_AUTH_SOCKET_TIMEOUT", "SPARK_BUFFER_SIZE")
 _lock = threading.Lock()
 _ours: list["SparkContext"] = []
@@ -52,17 +59,44 @@ def _defaults_file() -> Path:
     return Path(_find_spark_home(), "conf", "spark-defaults.conf")
 
 
+def _configured(name: str) -> str | None:
+    """One of spark-submit's options, from its arguments or from spark-defaults.conf."""
+    arguments = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
+    if f"--{name}" in arguments[:-1]:
+        return arguments[arguments.index(f"--{name}") + 1]
+    defaults = _defaults_file()
+    text = defaults.read_text(errors="replace") if defaults.is_file() else ""
+    named = re.findall(rf"^[ \t]*spark\.{name}[ \t=:]+(\S+)", text, re.MULTILINE)
+    return named[-1].replace("\\", "") if named else None
+
+
 def configured_master() -> str | None:
     """The master in Spark's own settings. The JVM cannot be asked: how it starts depends on this."""
+    if (master := _configured("master")) is None:
+        return None
     with _lock:
-        if _users_context() is not None:
-            return None
-    arguments = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
-    if "--master" in arguments[:-1]:
-        return arguments[arguments.index("--master") + 1]
-    defaults = _defaults_file()
-    named = _MASTER_LINE.findall(defaults.read_text(errors="replace")) if defaults.is_file() else []
-    return named[-1].replace("\\", "") if named else None
+        return master if _users_context() is None else None
+
+
+def no_connect(sign: str, remedy: str) -> UserError:
+    return UserError(
+        f"{sign}. Spark Connect, and so serverless Spark, is not supported, since it cannot run "
+        f"the tasks of a SparkContext. {remedy}."
+    )
+
+
+def refuse_connect(master: str | None) -> None:
+    """Its address is not shown, since it may hold a token."""
+    if (master or "").startswith("sc://"):
+        raise no_connect("the master is an sc:// address", "Name one such as spark://host:7077")
+    if "SPARK_CONNECT_MODE_ENABLED" in os.environ and "SPARK_LOCAL_REMOTE" not in os.environ:
+        raise no_connect(
+            "this program has a Spark Connect session", "Use classic compute, or another process"
+        )
+    if os.environ.get("SPARK_REMOTE"):
+        raise no_connect("SPARK_REMOTE is set", "Unset it, and name any cluster with --master")
+    if _configured("remote"):
+        raise no_connect("spark.remote is set", "Remove it, and name any cluster with --master")
 
 
 def with_retries(master: str | None) -> str:
@@ -72,11 +106,16 @@ def with_retries(master: str | None) -> str:
     return f"local[{local_cores() if local[1] == '*' else local[1] or 1},3]"
 
 
+def is_embedded(master: str | None) -> bool:
+    return bool(re.match(r"local(\[|$)", master or "local"))
+
+
 def on_this_machine(master: str | None) -> bool:
     return bool(re.match(r"local|\w+://(127\.|localhost)", master or "local"))
 
 
-def require_shared_work(master: str | None, work: str | None) -> None:
+def check_master(master: str | None, work: str | None) -> None:
+    refuse_connect(master)
     if work is None and not on_this_machine(master):
         raise UserError(
             f"the Spark master {master} is a cluster. "
@@ -102,16 +141,19 @@ def _settings(master: str) -> dict[str, str]:
         settings["spark.python.unix.domain.socket.enabled"] = str(
             len(tempfile.gettempdir()) < 50
         ).lower()
-    return settings | {f"spark.executorEnv.{name}": value for name, value in ONE_THREAD.items()}
+    variables = ONE_THREAD | _KEPT_MEMORY
+    return settings | {f"spark.executorEnv.{name}": value for name, value in variables.items()}
 
 
 def _variables(master: str) -> dict[str, str]:
     """What PySpark takes only from the environment, as it starts."""
     variables = {
         "PYSPARK_PYTHON": sys.executable,
-        "SPARK_SUBMIT_OPTS": _SMALL_JVM,
-        "SPARK_LAUNCHER_OPTS": _SMALL_JVM,
+        "SPARK_SUBMIT_OPTS": SMALL_JVM,
+        "SPARK_LAUNCHER_OPTS": SMALL_JVM,
     }
+    if (archive := class_archive()).is_file():
+        variables["SPARK_SUBMIT_OPTS"] += f' "-XX:SharedArchiveFile={archive}"'
     if on_this_machine(master):
         variables["SPARK_LOCAL_IP"] = "127.0.0.1"
     return variables
@@ -170,7 +212,26 @@ def start(master: str | None) -> "SparkContext":
         return _ours[0]
 
 
-def stop() -> None:
+def start_ahead(master: str | None) -> None:
+    """Start Spark on this machine and its workers, for a command that has its imports before it."""
+    import pyspark.java_gateway  # noqa: F401 (two threads that import one package can both fail)
+
+    master = master or configured_master()
+    refuse_connect(master)
+
+    def wake_workers(context: "SparkContext") -> None:
+        with suppress(Exception):  # The command may have ended meanwhile.
+            context.range(context.defaultParallelism).count()
+
+    def begin() -> None:
+        with suppress(UserError):  # The run will meet it again.
+            threading.Thread(target=wake_workers, args=(start(master),), daemon=True).start()
+
+    if is_embedded(master):
+        threading.Thread(target=begin).start()
+
+
+def dismiss() -> "subprocess.Popen[bytes] | None":
     """The JVM exits when its input closes, and its Python workers when theirs does."""
     from pyspark import SparkContext
 
@@ -180,10 +241,17 @@ def stop() -> None:
         server = getattr(context, "_accumulatorServer", None)
         if server is not None:
             server.handle_error = lambda *_: None
-    process = getattr(SparkContext._gateway, "proc", None)
-    if process is not None and process.poll() is None:
+    if process := getattr(SparkContext._gateway, "proc", None):
         process.stdin.close()
+    return process
+
+
+def stop(patience: float = 5) -> bool:
+    """Wait for the JVM to end. False if it had to be killed."""
+    if process := dismiss():
         try:
-            process.wait(5)
+            process.wait(patience)
         except subprocess.TimeoutExpired:
             process.kill()
+            return False
+    return True

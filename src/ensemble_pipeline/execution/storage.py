@@ -1,24 +1,22 @@
 """Paths on a local disk, in an object store or on the web."""
 
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
-from typing import IO
-from urllib.parse import unquote
+from typing import IO, Any
 
 import fsspec
-import pyarrow.fs
 from fsspec.implementations.arrow import ArrowFSWrapper
 
 from ensemble_pipeline import urls
 from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.execution import s3
 
-_S3_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _UPLOAD_BYTES = 2**24
 _ESCAPES = "In the secret, write / as %2F, @ as %40, ? as %3F and # as %23"
 
@@ -36,24 +34,14 @@ def absolute(url: str) -> str:
     )
 
 
-@lru_cache
-def _s3(user_info: str, environment: tuple[str | None, ...]) -> fsspec.AbstractFileSystem:
-    key, _, secret = map(unquote, user_info.partition(":"))
-    endpoint, region = environment[:2]
-    store = pyarrow.fs.S3FileSystem(
-        access_key=key or None, secret_key=secret or None, endpoint_override=endpoint, region=region
-    )
-    return ArrowFSWrapper(store, skip_instance_cache=True)
-
-
 def _locate_in_s3(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """Where the secret's end is in doubt, the store is asked which reading names a bucket."""
-    environment = tuple(map(os.environ.get, _S3_VARIABLES))
     readings = urls.readings(url)
     for user_info, path in readings:
-        store = _s3(user_info, environment)
+        bucket = path.partition("/")[0]
+        store = s3.store_of(bucket, user_info)
         with suppress(OSError):
-            if len(readings) == 1 or store.exists(path.partition("/")[0]):
+            if len(readings) == 1 or store.exists(bucket):
                 return store, path
     raise UserError(
         f"{url} cannot be opened, however its @ signs are read. Check the key and the bucket. "
@@ -74,6 +62,34 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
         return fsspec.core.url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise UserError(f"{url} cannot be opened: {error}") from None
+
+
+class _Until(io.RawIOBase):
+    """A file from where it stands, which seems to end after so many bytes."""
+
+    def __init__(self, file: Any, size: int) -> None:
+        self._file, self._left = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = int(self._file.readinto(memoryview(buffer)[: self._left]))
+        self._left -= count
+        return count
+
+
+@contextmanager
+def reading(url: str, start: int = 0, stop: int | None = None) -> Iterator[IO[bytes]]:
+    """A file's bytes, to be read in steps of any size. With a `stop`, it cannot seek."""
+    filesystem, path = locate(url)
+    if isinstance(filesystem, ArrowFSWrapper):
+        file: Any = io.BufferedReader(s3.ReadAhead(filesystem, path, stop))
+    else:
+        file = filesystem.open(path, "rb")
+    with file:
+        file.seek(start)
+        yield file if stop is None else io.BufferedReader(_Until(file, stop - start))
 
 
 def read_bytes(url: str) -> bytes:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, compiled_in_place
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import mix, number_keys, text_keys
@@ -16,40 +16,66 @@ from ensemble_pipeline.stored import stored_as
 
 Field = tuple[int, ...]
 _NO_FEATURE = -1
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 500
+_U = np.uint64
+
+
+@compiled_in_place
+def _bins(values: Floats, edges: Floats, out: Keys) -> None:
+    """An empty value has the bin 0. Edge by edge, so that the processor takes many rows at once."""
+    for row in range(len(values)):
+        out[row] = values[row] == values[row]
+    for edge in edges:
+        for row in range(len(values)):
+            out[row] += _U(values[row] > edge)
+
+
+@compiled_in_place
+def _mix_in(own: Keys, out: Keys) -> None:
+    for row in range(len(own)):
+        out[row] = mix(out[row] + own[row])
 
 
 @compiled
-def _keys(numbers: Floats, keys: Keys, parts: Integers, salts: Keys, edges: Floats) -> Keys:
-    out = np.empty((len(parts), numbers.shape[1]), np.uint64)
+def _key_block(
+    numbers: Floats, keys: Keys, parts: Integers, salts: Keys, edges: Floats, start: int, out: Keys
+) -> None:
+    """Write the keys of the rows from `start` on, as far as `out` has room."""
+    stop = min(start + out.shape[1], numbers.shape[1])
+    bins = np.empty(stop - start, np.uint64)
     for j in range(len(parts)):
-        out[j] = salts[j]
+        field = out[j]
+        field[:] = salts[j]
         for feature in parts[j]:
             if feature == _NO_FEATURE:
                 continue
             if feature >= len(numbers):
-                own = keys[feature - len(numbers)]
+                _mix_in(keys[feature - len(numbers)][start:stop], field)
             elif j >= len(edges):
-                own = number_keys(numbers[feature])
+                _mix_in(number_keys(numbers[feature][start:stop]), field)
             else:
-                own = np.zeros(numbers.shape[1], np.uint64)
-                for row, value in enumerate(numbers[feature]):
-                    below = 1
-                    for k in range(edges.shape[1]):
-                        below += value > edges[j, k]
-                    own[row] = 0 if np.isnan(value) else below
-            for row in range(len(own)):
-                out[j, row] = mix(out[j, row] + own[row])
-    return out
+                _bins(numbers[feature][start:stop], edges[j], bins)
+                _mix_in(bins, field)
 
 
 @compiled
-def _slots(keys: Keys, buckets: int) -> Integers:
-    slots = np.empty((keys.shape[1], keys.shape[0]), np.int32)
-    for start in range(0, len(slots), _BLOCK_ROWS):
-        for j in range(len(keys)):
-            for row in range(start, min(start + _BLOCK_ROWS, len(slots))):
-                slots[row, j] = (keys[j, row] >> np.uint64(32)) % np.uint64(buckets)
+def _slots(
+    numbers: Floats, keys: Keys, parts: Integers, salts: Keys, edges: Floats, buckets: int
+) -> Integers:
+    rows = numbers.shape[1]
+    slots = np.empty((rows, len(parts)), np.int32)
+    block = np.empty((len(parts), min(rows, _BLOCK_ROWS)), np.uint64)  # It stays in the cache.
+    for start in range(0, rows, _BLOCK_ROWS):
+        _key_block(numbers, keys, parts, salts, edges, start, block)
+        for row in range(min(_BLOCK_ROWS, rows - start)):
+            own = slots[start + row]
+            for j in range(len(own)):
+                own[j] = block[j, row] >> _U(32)
+    codes = slots.reshape(-1).view(np.uint32)
+    if buckets & (buckets - 1):
+        codes %= np.uint32(buckets)
+    else:
+        codes &= np.uint32(buckets - 1)
     return slots
 
 
@@ -70,11 +96,13 @@ class Fields:
 
     def keys(self, frame: Frame) -> Keys:
         """Of the shape (fields, rows)."""
-        return _keys(frame.numbers, frame.keys, self.parts, self.salts, self.edges)
+        keys = np.empty((len(self), len(frame)), np.uint64)
+        _key_block(frame.numbers, frame.keys, self.parts, self.salts, self.edges, 0, keys)
+        return keys
 
     def slots(self, frame: Frame, buckets: int) -> Integers:
         """Of the shape (rows, fields): the `h(v) mod d` of the click paper's Algorithm 1."""
-        return _slots(self.keys(frame), buckets)
+        return _slots(frame.numbers, frame.keys, self.parts, self.salts, self.edges, buckets)
 
 
 def name_keys(names: Sequence[str]) -> Keys:

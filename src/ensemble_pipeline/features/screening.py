@@ -5,6 +5,7 @@ keep groups whole, and answers with a z-score.
 """
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,7 @@ _KNOTS = 12
 _PAIRED = 20
 _MOST_PAIRS = 24
 _SIGNIFICANT = 3.0
+_THREADS = 2
 FEW_VALUES = 32
 
 
@@ -109,7 +111,8 @@ def _scores(
         value = _positions(make_fields(feature_set, [field]).keys(probe.rows.frame)[0])
         return _agreement(value, probe.inner_folds, residuals, probe.curvature)
 
-    return {field: score(field) for field in fields}
+    with ThreadPoolExecutor(_THREADS) as pool:  # A large table has one fold, and so one task.
+        return dict(zip(fields, pool.map(score, fields), strict=True))
 
 
 def _best(scores: dict[Field, float], most: int) -> list[Field]:

@@ -43,16 +43,16 @@ class Linear:
     def predict(self, inputs: Inputs) -> Floats:
         positions = inputs.slots  # Without sparse weights, none of them counts.
         if len(self.sparse):
-            positions = self.slots.find(inputs.slots.astype(np.uint64))
+            positions = self.slots.find(inputs.slots.view(np.uint32))
         logits = _logits(inputs.numbers, self.dense, positions, self.sparse, self.intercept)
         if (tokens := inputs.tokens) is not None:
-            positions = self.slots.find(tokens.codes.astype(np.uint64))
+            positions = self.slots.find(tokens.codes)
             logits += tokens.with_codes(positions).dot(self.sparse)
         return logits
 
 
 def make_linear(intercept: float, dense: Floats, slots: Integers, sparse: Floats) -> Linear:
-    vocabulary = Vocabulary(slots.astype(np.uint64))
+    vocabulary = Vocabulary(slots.astype(np.uint32))
     return Linear(float(intercept), dense.astype(np.float64), vocabulary, sparse.astype(np.float32))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats, Integers, compiled, compiled_in_place
+from ensemble_pipeline.arrays import Floats, Integers, compiled_in_place, prefetch
 from ensemble_pipeline.inputs import Batch
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
@@ -15,6 +15,7 @@ from ensemble_pipeline.tokens import no_tokens
 RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
 # Added to the summed squared gradients. It acts as a prior: a rare slot moves little at first.
 DAMPING = np.float32(4)
+_ROWS_AHEAD = 2
 
 
 @compiled_in_place
@@ -30,6 +31,8 @@ def _descend(
     dense = table[len(table) - numbers.shape[1] - 1 :]
     total = 0.0
     for row in range(len(label)):
+        for slot in slots[min(row + _ROWS_AHEAD, len(label) - 1)]:
+            prefetch(table, slot)
         logit = offset[row] + dense[-1, 0]
         for slot in slots[row]:
             logit += table[np.uint32(slot), 0]
@@ -55,9 +58,11 @@ def _descend(
     return total
 
 
-@compiled
+@compiled_in_place
 def _gather(base: Floats, replica: Floats, rate: float, sums: Floats) -> None:
     for at in range(len(base)):
+        if replica[at, -1] == base[at, -1]:
+            continue
         pull = 2 * rate * (np.sqrt(replica[at, -1] + DAMPING) - np.sqrt(base[at, -1] + DAMPING))
         if pull > 0:
             reach = pull / -np.expm1(-pull)
@@ -65,6 +70,16 @@ def _gather(base: Floats, replica: Floats, rate: float, sums: Floats) -> None:
                 sums[at, j] += reach * (replica[at, j] - base[at, j])
             sums[at, -2] += replica[at, -1] - base[at, -1]
             sums[at, -1] += pull
+
+
+@compiled_in_place
+def _settle(base: Floats, sums: Floats, merged: Floats) -> None:
+    for at in range(len(base)):
+        pull = sums[at, -1]
+        share = np.float32(-np.expm1(-pull) / pull) if pull > 0 else np.float32(0)
+        for j in range(base.shape[1] - 1):
+            merged[at, j] = base[at, j] + share * sums[at, j]
+        merged[at, -1] = base[at, -1] + sums[at, -2]
 
 
 def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Floats:
@@ -77,9 +92,9 @@ def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Float
     sums = np.zeros((len(base), base.shape[1] + 1), np.float32)
     for replica in replicas:
         _gather(base, replica, rate, sums)
-    pull = np.maximum(sums[:, -1:], 1e-12)
-    sums[:, :-2] *= -np.expm1(-pull) / pull
-    return base + sums[:, :-1]
+    merged = np.empty_like(base)
+    _settle(base, sums, merged)
+    return merged
 
 
 @stored_as("OnlineLogistic")

@@ -122,6 +122,8 @@ class RunHooks:
             return
         name, bar = short_name(node), ExitStack()
         if is_products(node):
+            if name == "sample_rows":
+                run.import_ahead()
             if "plan" in node.inputs:
                 run.disarm()
             title, progress = name.replace("_", " ").capitalize(), run.engine.progress

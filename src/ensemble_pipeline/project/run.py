@@ -21,7 +21,8 @@ from ensemble_pipeline.errors import UserError, redact, secrets_hidden
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
-from ensemble_pipeline.execution.session import require_shared_work
+from ensemble_pipeline.execution.session import check_master, dismiss
+from ensemble_pipeline.features.fields import name_keys
 from ensemble_pipeline.parameters import Options
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.checks import check_run
@@ -35,15 +36,14 @@ _NEEDED_LATER = (
     "scipy.optimize",
     "ensemble_pipeline.report.page",
     "matplotlib.backends.backend_svg",
+    "mlflow.pyfunc",
 )
 
 
-@contextmanager
-def _importing_ahead() -> Iterator[None]:
-    """Slow imports take the core that is idle while Spark's workers start."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.map(import_module, _NEEDED_LATER)
-        yield
+def _load_what_is_needed_later() -> None:
+    for module in _NEEDED_LATER:
+        import_module(module)
+    name_keys(["a"])  # The first compiled function loads most of Numba.
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,13 @@ class Manner:
     """How a run shows itself, and what it leaves.
 
     `title` leads its name in MLflow. Unless its work is `lasting`, that goes once the run succeeds.
+    The `last` run of a process lets Spark go while it cleans up.
     """
 
     title: str = ""
     quiet: bool = False
     lasting: bool = True
+    last: bool = False
     warnings: list[str] = field(default_factory=list)
 
 
@@ -91,7 +93,7 @@ class Run:
         if private != out_claim.private:
             work_claim = enter(claim(private.parent))
         self.engine = self.catalog.load("engine")
-        require_shared_work(self.cluster.master, self.parameters["work"])
+        check_master(self.cluster.master, self.parameters["work"])
         enter(self._tracked(folder, out_claim.identity))
         enter(self._cleaned(work_claim))
         check_run(self.pipeline, self.catalog, self.out, only_missing=only_missing)
@@ -100,9 +102,12 @@ class Run:
         self._arm()
         self._name = self._full_name(pipeline_name)
         self.tracker.open(self._name)  # While Spark starts.
-        if "model" in self.pipeline.all_outputs():
-            enter(_importing_ahead())
         self.warn(*self.tracker.warnings)
+
+    def import_ahead(self) -> None:
+        """Slow imports take a core that is idle while single tasks describe the table."""
+        if "model" in self.pipeline.all_outputs():
+            self.exits.enter_context(ThreadPoolExecutor(1)).submit(_load_what_is_needed_later)
 
     def _full_name(self, pipeline_name: str) -> str:
         """The UI shows some twenty characters, so what tells runs apart comes first."""
@@ -181,6 +186,8 @@ class Run:
             with suppress(OSError, UserError):
                 storage.remove(cache.scratch)
         self.cluster.wait_for_start()
+        if self.manner.last:
+            dismiss()
         if not self.manner.lasting:
             self._discard_work(claimed)
         elif self.catalog.ledger.has_remade(product_pipelines()["train"].all_outputs()):

@@ -1,7 +1,8 @@
 """Delimited text, read in blocks of whole lines.
 
-Arrow parses a block that can be read in only one way. Any other block is split row by row, which
-accepts what is harmless (a line of spaces, a trailing delimiter) and names the line of what is not.
+A block that can be read in only one way is split at once, by Arrow if it holds quotes. Any other is
+split row by row, which accepts what is harmless (a line of spaces, a trailing delimiter) and names
+the line of what is not.
 """
 
 import itertools
@@ -14,15 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.reading.dialect import Dialect
 from ensemble_pipeline.reading.opening import BLOCKS_IN_LONGEST_LINE, line_at, read_blocks
+from ensemble_pipeline.reading.pieces import CutInsideRow, Piece
 from ensemble_pipeline.reading.quoting import SPACES, Quoting, Row, line_from, readings
 from ensemble_pipeline.reading.remarks import names_a_total
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.swallowing import RowShape
+from ensemble_pipeline.reading.unquoted import split_unquoted
 
 _ROWS_AT_ONCE = 4096
+_ROWS_BESIDE_A_CUT = 20
 _ONLY_BLANKS = re.compile(r"[\s,;|]*\Z")
 # What the clients of databases print under a result.
 _ROW_COUNT = re.compile(r"\s*(\(\d+ (rows?|row\(s\))( affected)?\)|\d+ rows? selected\.?)\s*")
@@ -97,7 +102,7 @@ class _Reader:
         return most >= self.dialect.width - 1
 
     def at_once(self, block: str) -> pa.Table | None:
-        """The block's rows as Arrow reads them, unless there is a doubt."""
+        """All the block's rows, unless there is a doubt."""
         delimiter = self.dialect.delimiter
         if self.dialect.width == 1 or (delimiter == SPACES and "\t" in block):
             return None
@@ -108,13 +113,15 @@ class _Reader:
             several_lines = not _is_well_quoted(data, delimiter, several_lines=False)
             if several_lines and not _is_well_quoted(data, delimiter, several_lines=True):
                 return None
+        elif (table := split_unquoted(data, delimiter, self.dialect.header.names)) is not None:
+            return table
         try:
             table = self._parse(data, several_lines)
         except pa.ArrowInvalid:
             return None
         return None if several_lines and any(map(self._may_hold_rows, table.columns)) else table
 
-    def _row(self, text: str, start: int, quoting: Quoting) -> Row | None:
+    def row_at(self, text: str, start: int, quoting: Quoting) -> Row | None:
         for row in readings(text, start, quoting):
             swallows = row.several_lines and self.shape.holds_rows(row.cells)
             if self.dialect.fits(row.cells) and not swallows:
@@ -163,7 +170,7 @@ class _Reader:
                 if not line.strip():
                     start = end
                     continue
-            row = self._row(text, start, quoting) or self._odd_row(text, start, quoting, offset)
+            row = self.row_at(text, start, quoting) or self._odd_row(text, start, quoting, offset)
             start = row.end
             yield row
 
@@ -174,24 +181,59 @@ def _batch(rows: list[Row], names: list[str]) -> pa.RecordBatch:
     return pa.record_batch(columns, names=names)
 
 
-def read_delimited(url: str, dialect: Dialect, request: Request) -> Iterator[pa.RecordBatch]:
-    """All rows as text. A line of bare delimiters is an empty row, and a blank line is none."""
+def find_row(url: str, dialect: Dialect, request: Request, text: str) -> int | None:
+    """In lines from anywhere in the file, the position of one that seems to start a row.
+
+    The first lines may be the end of a cell. Reading on from them either fails or falls into step,
+    so the answer lies in the middle of a run of filled rows.
+    """
     reader = _Reader(url, dialect, request)
-    blocks = (
-        block.removesuffix(_CTRL_Z)
-        for block in read_blocks(url, request.reading.encoding, dialect.start)
-    )
-    offset, ahead = dialect.start, ""
+    quoting = reader.quoting("")
+    run: list[int] = []
+    start = 0
+    while start < len(text) and len(run) < 2 * _ROWS_BESIDE_A_CUT:
+        row = reader.row_at(text, start, quoting)
+        if row and "".join(row.cells).strip():
+            run.append(start)
+        elif row is None and line_from(text, start)[0].strip():
+            run.clear()
+        start = row.end if row else line_from(text, start)[1]
+    return run[_ROWS_BESIDE_A_CUT] if len(run) == 2 * _ROWS_BESIDE_A_CUT else None
+
+
+def _blocks(url: str, request: Request, start: int, piece: Piece) -> Iterator[str]:
+    blocks = read_blocks(url, request.reading.encoding, start, piece)
+    return (block.removesuffix(_CTRL_Z) for block in blocks)
+
+
+def _longest_row(blocks: Iterator[str]) -> str:
+    return "".join(itertools.islice(blocks, BLOCKS_IN_LONGEST_LINE))
+
+
+def read_delimited(
+    url: str, dialect: Dialect, request: Request, piece: Piece
+) -> Iterator[pa.RecordBatch]:
+    """All rows as text. A line of bare delimiters is an empty row, and a blank line is none.
+
+    A piece's last rows are read with the text after it in view, as they are in the whole file.
+    """
+    reader = _Reader(url, dialect, request)
+    offset, ahead = 0 if piece.start else dialect.start, ""
+    blocks = _blocks(url, request, offset, piece)
     while block := ahead or next(blocks, ""):
         taken = len(block)
         if (table := reader.at_once(block)) is not None:
             ahead = ""
             yield from table.to_batches()
         else:
-            ahead = "".join(itertools.islice(blocks, BLOCKS_IN_LONGEST_LINE))
-            rows = reader.one_by_one(block, ahead, offset)
+            ahead, beyond = _longest_row(blocks), ""
+            if piece.stop is not None and len(ahead) < limits.LINE_BYTES:
+                beyond = _longest_row(_blocks(url, request, 0, Piece(piece.stop)))
+            rows = reader.one_by_one(block, ahead + beyond, offset)
             while chunk := list(itertools.islice(rows, _ROWS_AT_ONCE)):
                 taken = max(taken, chunk[-1].end)
                 yield _batch(chunk, dialect.header.names)
+            if taken > len(block) + len(ahead):
+                raise CutInsideRow
             ahead = ahead[taken - len(block) :]
         offset += taken

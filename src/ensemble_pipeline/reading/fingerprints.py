@@ -3,36 +3,47 @@
 from dataclasses import dataclass
 
 import xxhash
+from fsspec.implementations.arrow import ArrowFSWrapper
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution import s3, storage
 
 _HASHED_WHOLE = 256 * 2**20
 _BLOCK_BYTES = 2**22
 # Two writes within one tick of the clock leave the same times, and only a small file is so quick.
 _HASHED_AGAIN = 16 * 2**20
-_MARKS_OF_CHANGE = ("mtime", "created", "ETag", "etag", "updated", "LastModified")
+_MARKS_OF_CHANGE = ("mtime", "created", "updated", "LastModified")
 
 
 @dataclass(frozen=True)
 class Stamp:
-    """What storage says of a file without reading it: its size, and its times of change."""
+    """What storage says of a file without reading it.
+
+    `marks` are its times of change. A store's `tag` changes whenever the content does.
+    """
 
     size: int
-    marks: str
+    marks: str = ""
+    tag: str = ""
 
 
 def stamp_of(url: str) -> Stamp:
     filesystem, path = storage.locate(url)
+    if isinstance(filesystem, ArrowFSWrapper):  # Only an open file tells its tag.
+        with filesystem.fs.open_input_file(path) as file:
+            if tag := s3.tag_of(file):
+                return Stamp(file.size(), tag=tag)
     info = filesystem.info(path)
-    return Stamp(info["size"], repr([info.get(mark) for mark in _MARKS_OF_CHANGE]))
+    marks = repr([info.get(mark) for mark in _MARKS_OF_CHANGE])
+    return Stamp(info["size"], marks, info.get("ETag") or info.get("etag") or "")
 
 
 def fingerprint_of(url: str, stamp: Stamp) -> str:
-    """Hash a file's content. For a large file, hash its head with its stamp."""
-    filesystem, path = storage.locate(url)
+    """A file with a tag is not read. Of another, hash the content or, if large, its head and stamp."""
+    if stamp.tag:
+        return xxhash.xxh3_64_hexdigest(f"{stamp.size} {stamp.tag}".encode())
     digest = xxhash.xxh3_64()
-    with filesystem.open(path, "rb") as file:
+    with storage.reading(url) as file:
         while block := file.read(_BLOCK_BYTES):
             digest.update(block)
             if stamp.size > _HASHED_WHOLE:

@@ -17,6 +17,7 @@ import pyarrow as pa
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution import storage
+from ensemble_pipeline.reading.pieces import WHOLE, Piece
 
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 # Larger blocks would not stay in the processor's cache.
@@ -41,11 +42,15 @@ def _unzipped(raw: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
+def is_compressed(url: str) -> bool:
+    with storage.reading(url) as raw:
+        return bool(_COMPRESSION.match(raw.read(_MARK_BYTES)))
+
+
 @contextmanager
 def open_bytes(url: str) -> Iterator[IO[bytes]]:
     """A file's content. Its first bytes tell the compression, whatever its name says."""
-    filesystem, path = storage.locate(url)
-    with filesystem.open(path, "rb") as raw:
+    with storage.reading(url) as raw:
         mark = _COMPRESSION.match(raw.read(_MARK_BYTES))
         raw.seek(0)
         if mark is None:
@@ -79,21 +84,23 @@ def wrong_encoding(encoding: str) -> UserError:
 
 
 @contextmanager
-def open_text(url: str, encoding: str) -> Iterator[IO[str]]:
+def open_text(url: str, encoding: str, piece: Piece = WHOLE) -> Iterator[IO[str]]:
     """A file's text, with its own line ends and without a byte-order mark."""
+    codec = encoding.removesuffix("-sig")
+    if codec == "utf-8" and not piece.start:
+        codec = "utf-8-sig"
+    opening = open_bytes(url) if piece == WHOLE else storage.reading(url, piece.start, piece.stop)
     try:
-        with open_bytes(url) as raw:
-            yield io.TextIOWrapper(
-                raw, "utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-            )
+        with opening as raw:
+            yield io.TextIOWrapper(raw, codec, newline="")
     except UnicodeError:
         raise wrong_encoding(encoding) from None
 
 
-def read_lines(url: str, encoding: str) -> Iterator[str]:
+def read_lines(url: str, encoding: str, piece: Piece = WHOLE) -> Iterator[str]:
     number = 0
     try:
-        with open_text(url, encoding) as text:
+        with open_text(url, encoding, piece) as text:
             while line := text.readline(limits.LINE_BYTES + 1):
                 number += 1
                 if len(line) > limits.LINE_BYTES:
@@ -108,30 +115,30 @@ def read_lines(url: str, encoding: str) -> Iterator[str]:
         ) from None
 
 
-def read_blocks(url: str, encoding: str, start: int = 0) -> Iterator[str]:
+def read_blocks(url: str, encoding: str, start: int = 0, piece: Piece = WHOLE) -> Iterator[str]:
     """The text from the character `start` on, in blocks of whole lines.
 
     Lines are not counted. After a fault, `read_lines` meets it again and names its line.
     """
     try:
-        with open_text(url, encoding) as text:
+        with open_text(url, encoding, piece) as text:
             text.read(start)
             while block := text.read(limits.LINE_BYTES // BLOCKS_IN_LONGEST_LINE):
                 rest = text.readline(limits.LINE_BYTES + 1)
                 last_line_end = max(block.rfind("\n"), block.rfind("\r"))
                 if len(block) - last_line_end - 1 + len(rest) > limits.LINE_BYTES:
-                    line_at(url, encoding, start + len(block))
+                    line_at(url, encoding, start + len(block), piece)
                 start += len(block) + len(rest)
                 yield block + rest
     except DAMAGE:
-        line_at(url, encoding, start + 2 * limits.LINE_BYTES)
+        line_at(url, encoding, start + 2 * limits.LINE_BYTES, piece)
         raise
 
 
-def line_at(url: str, encoding: str, position: int) -> int:
+def line_at(url: str, encoding: str, position: int, piece: Piece = WHOLE) -> int:
     """The number of the line that holds the character at this position."""
     number = 1
-    for line in read_lines(url, encoding):
+    for line in read_lines(url, encoding, piece):
         position -= len(line)
         if position < 0:
             break

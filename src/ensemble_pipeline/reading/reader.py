@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -10,11 +11,12 @@ import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
 from ensemble_pipeline.reading.columnar import Columnar, open_arrow, open_orc, open_parquet
-from ensemble_pipeline.reading.delimited import read_delimited
+from ensemble_pipeline.reading.delimited import find_row, read_delimited
 from ensemble_pipeline.reading.dialect import find_dialect
 from ensemble_pipeline.reading.fingerprints import check_unchanged, stamp_of
 from ensemble_pipeline.reading.formats import find_format
-from ensemble_pipeline.reading.opening import DAMAGE, open_seekable
+from ensemble_pipeline.reading.opening import DAMAGE, is_compressed, open_seekable
+from ensemble_pipeline.reading.pieces import WHOLE, Piece, between, cut_text
 from ensemble_pipeline.reading.records import Record, read_json_array, read_json_lines
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
@@ -31,7 +33,6 @@ _RECORDS_AT_ONCE = 4096
 _RECORDS_IN_HEAD = 1000
 _CHARACTERS_AT_ONCE = 2**23
 _COLUMNAR = {"parquet": open_parquet, "orc": open_orc, "arrow": open_arrow}
-_RECORDS = {"json lines": read_json_lines, "json array": read_json_array}
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,9 @@ def _recut(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
 
 
 def _trimmed_sheets(
-    batches: Iterable[pa.RecordBatch], names: list[str], request: Request, *notes: str
+    batches: Iterable[pa.RecordBatch], names: list[str], trimmer: Trimmer, *notes: str
 ) -> Iterator[Sheet]:
     """The data rows of a text file or a worksheet. The last sheet carries the file's notes."""
-    trimmer = Trimmer(names, request)
     last = None
     for table in _recut(trimmer.trim(batches), rows_per_part(len(names))):
         if last is not None:
@@ -82,11 +82,14 @@ def _trimmed_sheets(
         yield replace(last, notes=(*last.notes, *notes, *trimmer.notes))
 
 
-def _open_columnar(url: str, request: Request, opener: Callable[[IO[bytes]], Columnar]) -> Opened:
+def _open_columnar(
+    url: str, request: Request, piece: Piece, opener: Callable[[IO[bytes]], Columnar]
+) -> Opened:
     def sheets() -> Iterator[Sheet]:
         with open_seekable(url) as file:
             rows = rows_per_part(len(names))
-            for table in _recut(opener(file).batches(names, rows), rows):
+            groups = range(columnar.groups)[piece.start : piece.stop]
+            for table in _recut(opener(file).batches(names, groups, rows), rows):
                 sheet = sheet_of_arrow(table)
                 yield with_absent_fields(sheet, request.landmarks, names) if nested else sheet
 
@@ -139,38 +142,64 @@ def _open_workbook(url: str, request: Request) -> Opened:
     header, table = read_workbook(url, request)
     return Opened(
         header.names,
-        lambda: _trimmed_sheets(table.to_batches(), header.names, request),
+        lambda: _trimmed_sheets(table.to_batches(), header.names, Trimmer(header.names, request)),
         header.absent,
     )
 
 
-def _open_delimited(url: str, request: Request) -> Opened:
+def _open_delimited(url: str, request: Request, piece: Piece) -> Opened:
     dialect = find_dialect(url, request)
     names, notes = dialect.header.names, []
     if dialect.row_names:
         notes.append(
             f"the header is one name short, so each row's first cell is its name, {quote(names[0])}."
         )
+
+    def sheets() -> Iterator[Sheet]:
+        trimmer = Trimmer(names, request, piece, dialect.first_rows)
+        return _trimmed_sheets(read_delimited(url, dialect, request, piece), names, trimmer, *notes)
+
     return Opened(
         names,
-        lambda: _trimmed_sheets(read_delimited(url, dialect, request), names, request, *notes),
+        sheets,
         dialect.header.absent,
         usual_decimal="." if dialect.delimiter == "," else None,
     )
 
 
-def _open(url: str, request: Request) -> Opened:
+def _open(url: str, request: Request, piece: Piece) -> Opened:
     found = find_format(url, request.reading.encoding)
     if found in _COLUMNAR:
-        return _open_columnar(url, request, _COLUMNAR[found])
-    if found in _RECORDS:
-        return _open_records(url, request, _RECORDS[found])
+        return _open_columnar(url, request, piece, _COLUMNAR[found])
+    if found == "json lines":
+        return _open_records(url, request, partial(read_json_lines, piece=piece))
+    if found == "json array":
+        return _open_records(url, request, read_json_array)
     if found == "workbook":
         return _open_workbook(url, request)
-    return _open_delimited(url, request)
+    return _open_delimited(url, request, piece)
 
 
-def open_file(file: File, request: Request) -> Opened:
+def find_pieces(file: File, request: Request, count: int) -> list[Piece]:
+    """At most so many pieces that hold all of a file's rows. Some files can only be read whole."""
+    url, encoding = file.url, request.reading.encoding
+    with _naming(file):
+        if not file.size or is_compressed(url):
+            return [WHOLE]
+        found = find_format(url, encoding)
+        if found in _COLUMNAR:
+            with open_seekable(url) as opened:
+                groups = _COLUMNAR[found](opened).groups
+            return between([i * groups // count for i in range(count)])
+        if found == "json lines":
+            return cut_text(url, encoding, file.size, count, lambda text: 0 if text else None)
+        if found == "delimited":
+            finder = partial(find_row, url, find_dialect(url, request), request)
+            return cut_text(url, encoding, file.size, count, finder)
+        return [WHOLE]
+
+
+def open_file(file: File, request: Request, piece: Piece = WHOLE) -> Opened:
     """Read no more than the head. Mistakes, now or in later rows, carry the file's name.
 
     After its last sheet, a file is refused if it is no longer the one that was fingerprinted.
@@ -188,7 +217,7 @@ def open_file(file: File, request: Request) -> Opened:
 
     with _naming(file):
         stamp = stamp_of(file.url) if file.stamp else None
-        opened = _open(file.url, request)
+        opened = _open(file.url, request, piece)
     return replace(
         opened, names=list(dict.fromkeys([*opened.names, *file.partitions])), sheets=sheets
     )

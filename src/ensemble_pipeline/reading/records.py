@@ -10,6 +10,7 @@ from typing import IO, Any
 from ensemble_pipeline import limits
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.reading.opening import open_text, read_lines
+from ensemble_pipeline.reading.pieces import WHOLE, Piece
 from ensemble_pipeline.schema.nested import flatten
 
 _SPACE = re.compile(r"\s*")
@@ -48,10 +49,10 @@ def _is_a_whole_table(value: Any) -> bool:
     return by_column or all(key.isdigit() for key in value)
 
 
-def read_json_lines(url: str, encoding: str) -> Iterator[Record]:
-    lines = read_lines(url, encoding)
+def read_json_lines(url: str, encoding: str, piece: Piece = WHOLE) -> Iterator[Record]:
+    lines = read_lines(url, encoding, piece)
     head = list(islice(lines, 2))
-    is_alone = not "".join(head[1:]).strip()
+    is_alone = piece == WHOLE and not "".join(head[1:]).strip()
     for number, line in enumerate(chain(head, lines), 1):
         if not line.strip():
             continue

@@ -1,7 +1,7 @@
 """Leave out the rows of a text file or a worksheet that are no data."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from ensemble_pipeline.errors import listing
 from ensemble_pipeline.reading import remarks
+from ensemble_pipeline.reading.pieces import WHOLE, Piece
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.schema.cells import MIXED, as_text
 from ensemble_pipeline.schema.names import squash
@@ -100,9 +101,20 @@ def _position_of(label: str, names: list[str]) -> int | None:
 
 
 class Trimmer:
-    """Passes one file's rows on. `notes` name those that it took for units or totals."""
+    """Passes the rows of a file or a piece on. `notes` name those that it took for units or totals.
 
-    def __init__(self, names: list[str], request: Request) -> None:
+    The file's `first_rows` tell a later piece what the label held there.
+    """
+
+    def __init__(
+        self,
+        names: list[str],
+        request: Request,
+        piece: Piece = WHOLE,
+        first_rows: Sequence[Sequence[str]] = (),
+    ) -> None:
+        self.at_head, self.at_foot = piece.start == 0, piece.stop is None
+        self.first_rows = [] if self.at_head else first_rows[_MOST_REMARKS:]
         self.scoring = request.scoring
         self.numbered = all(re.fullmatch(r"c\d+", name) for name in names)
         self.label = _position_of(request.label, names)
@@ -112,26 +124,35 @@ class Trimmer:
     def trim(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         batches = self._without_headers(batches)
         if self.scoring:
-            return _without_blank_end(batches)
-        return self._without_totals(self._without_units(_without_blank_rows(batches)))
+            return _without_blank_end(batches) if self.at_foot else batches
+        batches = _without_blank_rows(batches)
+        if self.at_head:
+            batches = self._without_units(batches)
+        return self._without_totals(batches) if self.at_foot else batches
 
     def _without_headers(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         repeats = 0
         for number, batch in enumerate(batches):
             unwanted = np.zeros(len(batch), bool) if self.numbered else _header_rows(batch)
             repeats += int(unwanted.sum())
-            if number == 0 and len(batch):
+            if self.at_head and number == 0 and len(batch):
                 unwanted[0] |= _is_underline(_row_at(batch, 0))
             if not unwanted.all():
                 yield batch.filter(~unwanted) if unwanted.any() else batch
         if repeats:
-            self.notes.append(f"rows that repeat the header are left out ({repeats:,}).")
+            count = f" ({repeats:,})" if self.at_head and self.at_foot else ""
+            self.notes.append(f"rows that repeat the header are left out{count}.")
 
     def _classes(self, batch: pa.RecordBatch) -> set[remarks.Value]:
         if self.label is None:
             return set()
         distinct = _comparable(batch.column(self.label)).unique()[:_MOST_CLASSES]
         return set(map(remarks.value_of, distinct.to_pylist()))
+
+    def _first_classes(self) -> set[remarks.Value]:
+        if (j := self.label) is None:
+            return set()
+        return {remarks.value_of(row[j]) for row in self.first_rows if j < len(row)}
 
     def _label(self, row: list[object]) -> remarks.Value:
         """A file without the label has it from a folder's name, for all its rows."""
@@ -179,7 +200,7 @@ class Trimmer:
     def _without_totals(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if (foot := next(batches, None)) is None:
             return
-        classes: set[remarks.Value] = set()
+        classes = self._first_classes()
         for batch in batches:
             if len(batch) < self.nearby:  # Too few rows to judge the last one by.
                 foot, batch = foot[: -self.nearby], pa.concat_batches([foot[-self.nearby :], batch])

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.schema.packing import widened
 
 EXACT_INTEGERS = 2**53
 # A column of typed numbers and of text, as a spreadsheet has them. Each cell fills one field.
@@ -84,6 +85,8 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def as_floats(cells: pa.Array) -> Floats:
     """Typed numbers as doubles, with NaN for an empty or infinite one."""
+    if pa.types.is_signed_integer(cells.type) and cells.type.bit_width <= 32:
+        return widened(cells)
     values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values

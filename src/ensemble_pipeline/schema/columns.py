@@ -181,7 +181,7 @@ class Schema:
             numbers[j], words[column.name] = cells.numbers, cells.words
         for j, column in enumerate(self._keyed):
             if column.also_category != "words":
-                keys[j] = column.category_keys(sheet.cells(found.get(column.name, column.name)))
+                sheet.map_cells(found.get(column.name, column.name), column.category_keys, keys[j])
             elif words[column.name] is not None:
                 keys[j] = column.category_keys(words[column.name])
         items = [_items(c, sheet.cells(found.get(c.name, c.name))) for c in self._lists]
@@ -241,7 +241,7 @@ class Schema:
                     f"the weight {quote(self.weight)} is empty or negative in some rows."
                 )
         if self.group in found:
-            keys = text_keys(as_text(sheet.columns[found[self.group]]))
+            keys = text_keys(as_text(sheet.cells(found[self.group])))
             group = np.where(keys == EMPTY, number, keys)
         if self.time in found:
             time = _read(self[self.time], sheet, found[self.time]).numbers

@@ -10,7 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled, compiled_in_place, inlined
+from ensemble_pipeline.arrays import (
+    Floats,
+    Integers,
+    Keys,
+    compiled,
+    compiled_in_place,
+    inlined,
+    prefetch,
+)
 from ensemble_pipeline.stored import stored_as
 
 EMPTY = np.uint64(0)
@@ -20,6 +28,7 @@ _P4, _P5 = _U(9650029242287828579), _U(2870177450012600261)
 _TRUE, _FALSE = (_U(int.from_bytes(word, "little")) for word in (b"true", b"false"))
 _ONE_AND_ZERO = np.frombuffer(b"10", np.uint8)
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _SPACE = b"+-.09 "
+_AHEAD = 16
 
 
 @compiled
@@ -35,7 +44,8 @@ def _rotate(value: np.uint64, bits: int) -> np.uint64:
 
 
 @inlined
-def _word(data: Integers, start: int, size: int) -> np.uint64:
+def word_at(data: Integers, start: int, size: int) -> np.uint64:
+    """Up to eight bytes as one number, the first of them lowest."""
     word = _U(0)
     for i in range(size):
         word |= _U(data[_U(start + i)]) << _U(8 * i)
@@ -54,18 +64,18 @@ def xxh64(data: Integers, start: int, stop: int) -> np.uint64:
     if stop - start >= 32:
         a, b, c, d = _P1 + _P2, _P2, _U(0), _U(0) - _P1
         while stop - at >= 32:
-            a, b = _round(a, _word(data, at, 8)), _round(b, _word(data, at + 8, 8))
-            c, d = _round(c, _word(data, at + 16, 8)), _round(d, _word(data, at + 24, 8))
+            a, b = _round(a, word_at(data, at, 8)), _round(b, word_at(data, at + 8, 8))
+            c, d = _round(c, word_at(data, at + 16, 8)), _round(d, word_at(data, at + 24, 8))
             at += 32
         state = _rotate(a, 1) + _rotate(b, 7) + _rotate(c, 12) + _rotate(d, 18)
         for lane in (a, b, c, d):
             state = (state ^ _round(_U(0), lane)) * _P1 + _P4
     state += _U(stop - start)
     while stop - at >= 8:
-        state = _rotate(state ^ _round(_U(0), _word(data, at, 8)), 27) * _P1 + _P4
+        state = _rotate(state ^ _round(_U(0), word_at(data, at, 8)), 27) * _P1 + _P4
         at += 8
     if stop - at >= 4:
-        state = _rotate(state ^ (_word(data, at, 4) * _P1), 23) * _P2 + _P3
+        state = _rotate(state ^ (word_at(data, at, 4) * _P1), 23) * _P2 + _P3
         at += 4
     for i in range(at, stop):
         state = _rotate(state ^ (_U(data[i]) * _P5), 11) * _P1
@@ -131,7 +141,7 @@ def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool, keys: Keys) -
         if start == stop:
             continue
         if 4 <= stop - start <= 5:
-            lowered = _word(data, start, stop - start) | _U(0x20202020)
+            lowered = word_at(data, start, stop - start) | _U(0x20202020)
             if lowered == _TRUE:
                 keys[row] = xxh64(_ONE_AND_ZERO, 0, 1)
                 continue
@@ -147,7 +157,8 @@ def _hash_cells(data: Integers, offsets: Integers, as_spelt: bool, keys: Keys) -
         keys[row] = xxh64(data, start, stop)
 
 
-def _bytes_of(cells: pa.Array) -> tuple[Integers, Integers]:
+def bytes_and_offsets(cells: pa.Array) -> tuple[Integers, Integers]:
+    """The buffers of a string array, for compiled loops."""
     _, offset_buffer, data_buffer = cells.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(cells) + 1, 4 * cells.offset)
     data = np.frombuffer(data_buffer or b"", np.uint8)
@@ -157,13 +168,13 @@ def _bytes_of(cells: pa.Array) -> tuple[Integers, Integers]:
 
 def bytes_in(cells: pa.Array) -> Integers:
     """The bytes of all the cells of a string array, end to end."""
-    data, offsets = _bytes_of(cells)
+    data, offsets = bytes_and_offsets(cells)
     return data[offsets[0] : offsets[-1]]
 
 
 def has_idle_digits(cells: pa.Array) -> bool:
     """Whether a cell such as `042` or `250.10` would lose its spelling as a number."""
-    return bool(_has_idle_digits(*_bytes_of(cells)))
+    return bool(_has_idle_digits(*bytes_and_offsets(cells)))
 
 
 def _keys(cells: pa.Array, *, fold_case: bool, as_spelt: bool) -> Keys:
@@ -176,7 +187,7 @@ def _keys(cells: pa.Array, *, fold_case: bool, as_spelt: bool) -> Keys:
     elif fold_case and (data - np.uint8(ord("A"))).min(initial=255) < 26:
         texts = pc.ascii_lower(cells)
     keys = np.zeros(len(cells), np.uint64)
-    _hash_cells(*_bytes_of(texts), as_spelt, keys)
+    _hash_cells(*bytes_and_offsets(texts), as_spelt, keys)
     if cells.null_count:
         keys *= cells.is_valid().to_numpy(zero_copy_only=False)
     return keys
@@ -220,7 +231,7 @@ def uniform(keys: Keys, *purpose: object) -> Floats:
 def _place(keys: Keys, size: int) -> Integers:
     places = np.full(size, -1, np.int32)
     for position, key in enumerate(keys):
-        at = np.int64(mix(key) & _U(size - 1))
+        at = np.int64(mix(_U(key)) & _U(size - 1))
         while places[at] >= 0:
             at = (at + 1) & (size - 1)
         places[at] = position
@@ -229,12 +240,26 @@ def _place(keys: Keys, size: int) -> Integers:
 
 @compiled
 def _find(keys: Keys, places: Integers, wanted: Keys) -> Integers:
+    """A large table is slow to reach, so each step asks ahead for what a later one needs."""
     found, last = np.empty(len(wanted), np.int32), len(places) - 1
     for i, key in enumerate(wanted):
-        at = np.int64(mix(key) & _U(last))
+        found[i] = mix(_U(key)) & _U(last)
+    for i, key in enumerate(wanted):
+        if i + 2 * _AHEAD < len(wanted):
+            prefetch(places, found[i + 2 * _AHEAD])
+            prefetch(keys, max(places[found[i + _AHEAD]], 0))
+        at = found[i]
         while places[at] >= 0 and keys[places[at]] != key:
             at = (at + 1) & last
         found[i] = places[at] if places[at] >= 0 else len(keys)
+    return found
+
+
+@compiled
+def _find_by_key(positions: Integers, wanted: Keys) -> Integers:
+    found = np.empty(len(wanted), np.int32)
+    for i, key in enumerate(wanted):
+        found[i] = positions[min(_U(key), _U(len(positions) - 1))]
     return found
 
 
@@ -252,6 +277,18 @@ class Vocabulary:
     def _places(self) -> Integers:
         return _place(self.keys, 4 << len(self.keys).bit_length())
 
+    @cached_property
+    def _by_key(self) -> Integers | None:
+        """Keys that lie close together, as the slots of a large model do, need no hash table."""
+        largest = int(self.keys.max(initial=0))
+        if largest >= 4 * len(self.keys):
+            return None
+        positions = np.full(largest + 2, len(self.keys), np.int32)
+        positions[self.keys] = np.arange(len(self.keys), dtype=np.int32)
+        return positions
+
     def find(self, wanted: Keys) -> Integers:
         """The position of each key. An unknown key gets the position after the last."""
+        if self._by_key is not None:
+            return _find_by_key(self._by_key, wanted.ravel()).reshape(wanted.shape)
         return _find(self.keys, self._places, wanted.ravel()).reshape(wanted.shape)

@@ -12,6 +12,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.schema.amounts import parse_number
 from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import EMPTY_WORDS, tidy
 from ensemble_pipeline.stored import stored_as
 
@@ -66,11 +67,17 @@ class Label:
                 f"were {quote(self.negative)} and {quote(self.positive)}. Spell them the same way."
             )
 
+    def of(self, sheet: Sheet) -> Floats:
+        """The `outcomes` of some rows of a table whose labels have been checked."""
+        sheet.map_cells(self.column, self.outcomes, outcomes := np.empty(len(sheet)))
+        return outcomes
+
     def outcomes(self, cells: pa.Array) -> Floats:
         """1 for the positive class, 0 for the negative one and NaN for an empty cell."""
-        self.check(count_labels(cells))
         coded = as_text(cells).dictionary_encode(null_encoding="encode")
         outcomes = [self._outcome(cell) for cell in coded.dictionary.to_pylist()]
+        if None in outcomes:
+            self.check(count_labels(cells))
         return np.array(outcomes, np.float64)[coded.indices.to_numpy()]
 
     def tally(self, counts: Counter[str]) -> tuple[int, int]:

@@ -1,18 +1,24 @@
 """Rows as they were read: flat Arrow columns, and how the text in them is spelled."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.arrays import Keys
+from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled_in_place
 from ensemble_pipeline.errors import UserError, listing
 from ensemble_pipeline.schema.cells import MIXED, text_of
 from ensemble_pipeline.schema.names import LIST_MARK, lies_within, match_columns
 from ensemble_pipeline.schema.nested import check_width, flatten_column, name_of
 from ensemble_pipeline.schema.spelling import Spelling
+
+
+@compiled_in_place
+def _gather(values: Floats, codes: Integers, out: Floats) -> None:
+    for row in range(len(out)):
+        out[row] = values[np.uint32(codes[row])]
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Sheet:
 
     `sparse` marks records, in which an absent key is an empty cell and no mistake. `notes` tell
     the user what the reader left out. A sheet that comes from a table knows its `file`, and its
-    `row_numbers` in that table.
+    `row_numbers` in that table. Its `columns` of text are dictionaries, which `cells` decodes.
     """
 
     columns: dict[str, pa.Array]
@@ -45,7 +51,18 @@ class Sheet:
         return replace(self, columns=columns, rows=len(positions), row_numbers=numbers)
 
     def cells(self, name: str) -> pa.Array:
-        return self.columns[name] if name in self.columns else pa.nulls(self.rows, pa.string())
+        if name not in self.columns:
+            return pa.nulls(self.rows, pa.string())
+        cells = self.columns[name]
+        return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+    def map_cells(self, name: str, function: Callable[[pa.Array], Floats], out: Floats) -> None:
+        """Write what a function gives for each cell. Of a dictionary, it sees each value once."""
+        cells = self.columns.get(name)
+        if isinstance(cells, pa.DictionaryArray) and len(cells.dictionary) <= len(cells):
+            _gather(function(cells.dictionary), cells.indices.to_numpy(), out)
+        else:
+            out[:] = function(self.cells(name))
 
     def spelling(self, name: str) -> Spelling:
         return self.spellings.get(name, Spelling())

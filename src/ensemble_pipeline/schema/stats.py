@@ -12,6 +12,7 @@ from ensemble_pipeline.schema.amounts import TWO_WAYS, parse_amount
 from ensemble_pipeline.schema.cells import EXACT_INTEGERS, as_floats, try_cast, unmixed
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.hashing import bytes_in, has_idle_digits
+from ensemble_pipeline.schema.packing import as_small_integers
 from ensemble_pipeline.schema.spelling import DateOrder, DecimalMark, Spelling, tidy
 from ensemble_pipeline.stored import stored_as
 
@@ -83,12 +84,14 @@ def column_stats(cells: pa.Array) -> ColumnStats:
 
 def narrow(cells: pa.Array, asked: Spelling) -> tuple[ColumnStats, pa.Array]:
     """Take the stats of some cells, and store them as numbers where that loses nothing."""
-    # Arrow would also take `0x1F` and `1e5`, which may be codes.
-    if not pa.types.is_string(cells.type) or bytes_in(cells).max(initial=0) > ord("9"):
-        return column_stats(cells), cells
-    if has_idle_digits(cells):
+    if not pa.types.is_string(cells.type):
         return column_stats(cells), cells
     filled = cells.null_count < len(cells)
+    if (integers := as_small_integers(cells)) is not None:
+        return ColumnStats(filled), integers
+    # Arrow would also take `0x1F` and `1e5`, which may be codes.
+    if bytes_in(cells).max(initial=0) > ord("9") or has_idle_digits(cells):
+        return column_stats(cells), cells
     if (integers := try_cast(cells, pa.int32(), pa.int64())) is not None:
         return ColumnStats(filled), integers
     numbers = None if asked.asked_decimal == "," else try_cast(cells, pa.float64())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ensemble_pipeline.errors import UserError, located, quote
-from ensemble_pipeline.execution.runner import Runner, run_one, share_out
+from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.schema.column import DROPPED, Column, Kind
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.contents import Contents, read_contents
@@ -19,6 +19,7 @@ from ensemble_pipeline.table.roles import ColumnRoles
 
 _READ_ROLES = ("time", "weight")
 _ROWS_AT_ONCE = 2**16
+_MOST_DRAFTERS = 4  # Each of them reads the sampled parts.
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,14 @@ class _Job:
         return "text" if name in self.roles.text else None
 
 
-def _draft(job: _Job) -> tuple[dict[str, Draft], int]:
-    """Each column's draft, and the number of rows that were sampled."""
+def _draft(job: _Job, names: Sequence[str]) -> tuple[dict[str, Draft], int]:
+    """The drafts of these columns, and the number of rows that were sampled."""
     table = job.table
-    names = [name for name in table.stats if not job.unread(name)]
-    numbers = table.sample_numbers(sample_size(table.width(names)))
+    width = table.width([name for name in table.stats if not job.unread(name)])
+    numbers = table.sample_numbers(sample_size(width))
     sample = with_labels(job.label, table.at(numbers, {*names, job.label.column}))
     drafts = {}
-    for name in table.stats:
+    for name in names:
         if reason := job.unread(name):
             drafts[name] = Draft(Column(name, "category", left_out=reason))
             continue
@@ -102,7 +103,10 @@ def decide_schema(
 ) -> tuple[Schema, tuple[str, ...]]:
     """The schema, and what the user should be told of its columns. `rows` have a label."""
     job = _Job(replace(table, labels={}), roles, label, rows)
-    drafts, sampled = run_one(runner, partial(_draft, job))
+    names, tasks = list(table.stats), min(runner.workers, _MOST_DRAFTERS, len(table.stats))
+    drafted = runner.map(partial(_draft, job), [names[i::tasks] for i in range(tasks)])
+    drafts = {name: drafted[j % tasks][0][name] for j, name in enumerate(names)}
+    sampled = drafted[0][1]
     all_contents = _contents_of_all_rows(runner, job, drafts) if sampled < rows else {}
     columns, notes = [], []
     for name, draft in drafts.items():

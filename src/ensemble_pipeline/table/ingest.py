@@ -1,14 +1,17 @@
-"""Turn files into Parquet parts, in a single pass that also takes each column's stats."""
+"""Turn files into parts, in a single pass that also takes each column's stats."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 
 import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
+from ensemble_pipeline.execution.runner import Runner
+from ensemble_pipeline.reading.pieces import WHOLE, CutInsideRow, Piece
 from ensemble_pipeline.reading.reader import Opened, open_file, rows_per_part
 from ensemble_pipeline.reading.request import Request
 from ensemble_pipeline.reading.sources import File
@@ -19,9 +22,9 @@ from ensemble_pipeline.schema.sheet import Sheet, join_sheets
 from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.schema.stats import ColumnStats, column_stats, find_spellings, narrow
 from ensemble_pipeline.table.parts import Part, Table, write_part
+from ensemble_pipeline.table.sharing import cut_groups, group_files
 
-_TASK_BYTES = 8 * 2**20
-_TASK_FILES = 1000
+_MOST_THREADS = 4
 _NOTES_KEPT = 5
 _LABELS_KEPT = 200
 
@@ -37,7 +40,7 @@ class Ingestion:
     names: tuple[str, ...]
     as_typed: frozenset[str]
     folder: str
-    threads: int
+    threads: int = 1
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,6 @@ class Ingested:
 
     table: Table
     asked: Spelling
-
-
-def group_files(files: Sequence[File]) -> list[list[File]]:
-    """The files of each task. Small neighbours share one, since a task costs more than they do."""
-    groups: list[list[File]] = []
-    size = 0
-    for file in files:
-        own = _TASK_BYTES if file.size is None else file.size
-        if not groups or size + own > _TASK_BYTES or len(groups[-1]) == _TASK_FILES:
-            groups.append([])
-            size = 0
-        groups[-1].append(file)
-        size += own
-    return groups
 
 
 def _filled_up(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
@@ -115,6 +104,22 @@ def _concatenate(tables: Iterable[Table]) -> Table:
     return Table(parts=tuple(parts), stats=stats, labels=dict(labels), notes=tuple(notes))
 
 
+def _overlapped(
+    store: Callable[[Sheet], Table], sheets: Iterator[Sheet], threads: int
+) -> Iterator[Table]:
+    """With cores to spare, this thread parses while others store. Few sheets are in flight."""
+    if threads == 1:
+        yield from map(store, sheets)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Table]] = deque()
+        for sheet in sheets:
+            waiting.append(pool.submit(store, sheet))
+            if len(waiting) > threads + 1:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
+
+
 def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Ingested:
     file, opened = files[0]
     reading = job.request.reading
@@ -122,19 +127,10 @@ def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Inges
     asked = Spelling(
         asked_decimal=reading.decimal, asked_dates=reading.dates, usual_decimal=opened.usual_decimal
     )
-    sheets = (sheet for _, own in files for sheet in own.sheets())
-
-    def stored_sheets() -> Iterator[Table]:
-        """This thread parses while others type and write; only a few sheets are in flight."""
-        with ThreadPoolExecutor(job.threads) as pool:
-            waiting: deque[Future[Table]] = deque()
-            for sheet in sheets if len(files) == 1 else _filled_up(sheets):
-                waiting.append(pool.submit(_store, sheet, name, job, asked))
-                if len(waiting) > job.threads + 1:
-                    yield waiting.popleft().result()
-            yield from (future.result() for future in waiting)
-
-    table = _concatenate(stored_sheets())
+    sheets: Iterator[Sheet] = (sheet for _, own in files for sheet in own.sheets())
+    store = partial(_store, name=name, job=job, asked=asked)
+    sheets = sheets if len(files) == 1 else _filled_up(sheets)
+    table = _concatenate(_overlapped(store, sheets, job.threads))
     if not table.parts:
         known = {found: own for own, found in match_columns(job.names, opened.names).items()}
         table = replace(table, stats={known.get(own, own): ColumnStats() for own in opened.names})
@@ -148,7 +144,7 @@ def _layout(entry: tuple[File, Opened]) -> object:
     return opened.nested or opened.names, opened.headerless, opened.usual_decimal
 
 
-def ingest_files(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
+def _ingest_whole(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
     """Neighbours of one layout are read as one file, unless they write their cells differently."""
     ingested = []
     for _, entries in groupby(((file, open_file(file, job.request)) for file in files), _layout):
@@ -159,6 +155,44 @@ def ingest_files(job: Ingestion, files: Sequence[File]) -> list[Ingested]:
         else:
             ingested.append(together)
     return ingested
+
+
+def _ingest_share(job: Ingestion, share: tuple[list[File], Piece]) -> list[Ingested]:
+    """A piece that meets a fault gives nothing, since only the whole file tells what is at fault."""
+    files, piece = share
+    if piece == WHOLE:
+        return _ingest_whole(job, files)
+    try:
+        return [_ingest_alike(job, [(files[0], open_file(files[0], job.request, piece))])]
+    except (CutInsideRow, UserError):
+        return []
+
+
+def _join_pieces(pieces: list[list[Ingested]]) -> list[Ingested]:
+    """Each piece that ends with a whole row proves that the next one began with one."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if not all(pieces):
+        return []
+    first, whole = pieces[0][0], _concatenate(own.table for (own,) in pieces)
+    found = {name: getattr(first.table, name) for name in ("name", "headerless", "nested")}
+    return [Ingested(replace(whole, **found), first.asked)]
+
+
+def ingest_files(runner: Runner, job: Ingestion, files: Sequence[File]) -> list[Ingested]:
+    """Read the files in tasks. One whose pieces do not fit together is read again, whole."""
+
+    def read(shares: list[tuple[list[File], Piece]]) -> Iterator[list[Ingested]]:
+        if shares:
+            threads = min(_MOST_THREADS, max(1, runner.workers // len(shares)))
+            yield from runner.map(partial(_ingest_share, replace(job, threads=threads)), shares)
+
+    groups = group_files(files)
+    pieces = cut_groups(runner, groups, job.request)
+    answers = read([(group, p) for group, own in zip(groups, pieces, strict=True) for p in own])
+    joined = [_join_pieces(list(islice(answers, len(own)))) for own in pieces]
+    again = read([(group, WHOLE) for group, own in zip(groups, joined, strict=True) if not own])
+    return [file for own in joined for file in own or next(again)]
 
 
 def _notes(tables: Sequence[Table], whole: Table) -> tuple[str, ...]:

@@ -1,8 +1,7 @@
-"""Files become tables of Parquet parts, and the training table gives the schema."""
+"""Files become tables of parts, and the training table gives the schema."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from ensemble_pipeline import limits
@@ -18,11 +17,9 @@ from ensemble_pipeline.schema.labels import decide_label
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.deciding import decide_schema
-from ensemble_pipeline.table.ingest import Ingestion, group_files, ingest_files, join_files
+from ensemble_pipeline.table.ingest import Ingestion, ingest_files, join_files
 from ensemble_pipeline.table.parts import Table
 from ensemble_pipeline.table.roles import Roles, find_roles, peek
-
-_MOST_THREADS = 4
 
 
 @stored_as("TableSummary")
@@ -50,12 +47,9 @@ def _table(
     names: tuple[str, ...],
     as_typed: set[str],
 ) -> Table:
-    groups = group_files(source.files)
-    threads = min(_MOST_THREADS, max(1, runner.workers // len(groups)))
-    job = Ingestion(request, names, frozenset(as_typed), folder, threads)
-    ingested = runner.map(partial(ingest_files, job), groups)
+    job = Ingestion(request, names, frozenset(as_typed), folder)
     key = fingerprint(source.fingerprint, request, names, sorted(as_typed))
-    return join_files([file for group in ingested for file in group], key, source.name)
+    return join_files(ingest_files(runner, job, source.files), key, source.name)
 
 
 def _ingest(

@@ -37,7 +37,7 @@ def needed_columns(schema: Schema) -> set[str]:
 def labelled_sheets(label: Label, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
     """Only the rows that have a label. The others shape neither types nor summaries."""
     for sheet in sheets:
-        own = np.flatnonzero(~np.isnan(label.outcomes(sheet.cells(label.column))))
+        own = np.flatnonzero(~np.isnan(label.of(sheet)))
         if len(own):
             yield sheet if len(own) == len(sheet) else sheet.take(own)
 
@@ -55,7 +55,7 @@ def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
     kept = []
     for sheet in sheets:
         with located(sheet.file):
-            label = schema.label.outcomes(sheet.cells(schema.label.column))
+            label = schema.label.of(sheet)
             if np.isnan(label).any():  # Such a row's other cells are not even read.
                 known = np.flatnonzero(~np.isnan(label))
                 sheet, label = sheet.take(known), label[known]
@@ -128,7 +128,7 @@ class LabelledTable(LabelledParts):
     def positive_rate(self, block: Block) -> float:
         label = self.feature_set.schema.label
         sheets = self.table.sheets(block, {label.column})
-        outcomes = np.concatenate([label.outcomes(p.cells(label.column)) for p in sheets])
+        outcomes = np.concatenate([label.of(sheet) for sheet in sheets])
         return float(np.nansum(outcomes) / max(np.isfinite(outcomes).sum(), 1))
 
     def training(self) -> Rows:

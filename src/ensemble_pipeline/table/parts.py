@@ -1,11 +1,10 @@
-"""A table is a list of Parquet parts. Readers ask for row numbers, and never see where parts end."""
+"""A table is a list of parts. Readers ask for row numbers, and never see where parts end."""
 
 import math
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +14,8 @@ from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import attempt
 from ensemble_pipeline.reading.reader import rows_per_part
-from ensemble_pipeline.schema.cells import MIXED
 from ensemble_pipeline.schema.frame import evenly
+from ensemble_pipeline.schema.packing import as_codes
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.schema.spelling import Spelling
 from ensemble_pipeline.schema.stats import ColumnStats
@@ -33,7 +32,7 @@ _PARTS_AHEAD = 8
 @stored_as("Part")
 @dataclass(frozen=True)
 class Part:
-    """A Parquet file with some rows of the user's `file`."""
+    """An Arrow file with some rows of the user's `file`. It is used as it lies, with no decoding."""
 
     url: str
     rows: int
@@ -42,46 +41,40 @@ class Part:
 
     def read(self, columns: Collection[str] | None) -> Sheet:
         local = storage.is_local(self.url)  # From a store, one request beats one for each column.
-        parquet = pq.ParquetFile(
-            self.url if local else pa.BufferReader(storage.read_bytes(self.url)), pre_buffer=False
-        )
-        # By position, since Arrow takes a dot in a name for nesting. A mixed column has two.
-        names = [
-            own.name for own in parquet.schema_arrow for _ in range(2 if own.type == MIXED else 1)
-        ]
-        wanted = [j for j, name in enumerate(names) if columns is None or name in columns]
-        table = parquet.reader.read_all(column_indices=wanted, use_threads=False)
-        cells = (c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns)
-        return Sheet(
-            dict(zip(table.column_names, cells, strict=True)),
-            self.rows,
-            self.spellings,
-            sparse=True,
-            file=self.file,
-        )
+        source = pa.memory_map(self.url) if local else pa.py_buffer(storage.read_bytes(self.url))
+        reader = pa.ipc.open_stream(source, options=pa.ipc.IpcReadOptions(use_threads=False))
+        batch = reader.read_next_batch()
+        cells = {
+            name: batch.column(j)
+            for j, name in enumerate(batch.schema.names)
+            if columns is None or name in columns
+        }
+        return Sheet(cells, self.rows, self.spellings, sparse=True, file=self.file)
 
 
-def write_parquet(url: str, table: pa.Table, **options: Any) -> None:
-    buffer = pa.BufferOutputStream()
-    pq.write_table(table, buffer, **options)
-    storage.write_bytes(url, memoryview(buffer.getvalue()))
+def write_part(folder: str, sheet: Sheet, file: str) -> Part:
+    """Text is stored as codes, so that a part is small and each of its values is hashed once."""
+    batch = pa.record_batch({
+        name: as_codes(cells) if pa.types.is_string(cells.type) else cells
+        for name, cells in sheet.columns.items()
+    })  # fmt: skip
+    compression = None if storage.is_local(folder) else "lz4"
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with (
+        storage.writing(url := attempt(folder, ".arrows")) as target,
+        pa.ipc.new_stream(target, batch.schema, options=options) as writer,
+    ):
+        writer.write_batch(batch)
+    return Part(url, len(sheet), file, sheet.spellings)
+
+
+def write_parquet(url: str, table: pa.Table) -> None:
+    with storage.writing(url) as target:
+        pq.write_table(table, target)
 
 
 def read_parquet(url: str) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(storage.read_bytes(url))).read()
-
-
-def write_part(folder: str, sheet: Sheet, file: str) -> Part:
-    write_parquet(
-        url := attempt(folder, ".parquet"),
-        pa.table(sheet.columns),
-        compression="lz4",
-        use_dictionary=False,
-        write_statistics=False,
-        write_batch_size=len(sheet),
-        max_rows_per_page=len(sheet),
-    )
-    return Part(url, len(sheet), file, sheet.spellings)
 
 
 @stored_as("Table")

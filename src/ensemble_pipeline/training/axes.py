@@ -54,7 +54,7 @@ def _distinct(
                 keys, texts = number_keys(values), [f"{value:.15g}" for value in values]
             else:
                 column = schema[feature_set.features[j].name]
-                cells = column.texts(sheet.columns[column.name]).unique()
+                cells = column.texts(sheet.cells(column.name)).unique()
                 keys = column.keys.keys(cells)
                 texts = [(text or "").strip() for text in cells.to_pylist()]
             names.update(zip(keys.tolist(), texts, strict=True))

@@ -71,7 +71,7 @@ def _read_sample(
     names: dict[int, str] = {}
     for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
         with located(sheet.file):
-            label = schema.label.outcomes(sheet.cells(schema.label.column))
+            label = schema.label.of(sheet)
             each.append(schema.rows(sheet, sheet.row_numbers, schema.frame(sheet), label))
         names |= _names_in_lists(schema, sheet)
     return join_rows(each), names

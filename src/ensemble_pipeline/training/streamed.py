@@ -1,9 +1,11 @@
 """Fit a large table in rounds: replicas learn from their own blocks, then merge in a fixed order."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +31,7 @@ _ROWS_PER_ROUND = 3_000_000
 _FEWEST_ROUNDS = 2
 _MOST_ROUNDS = 4
 _PATIENCE = 2
+_MERGED_AT_ONCE = 4
 
 Mix = Sequence[Block]
 
@@ -78,39 +81,56 @@ def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix])
     return save(folder, state), len(mixes)
 
 
-@dataclass(frozen=True)
-class _Merged:
-    """A merged state. At the end of a pass it also has its terms, its scores and the judges' losses."""
+def _merge(base: str, folder: str, replicas: Sequence[str]) -> str:
+    if len(replicas) == 1:
+        return replicas[0]
+    state: Stream = load(base)
+    return save(folder, state.merged(map(load, replicas)))
 
-    file: str
-    terms_file: str = ""
-    scores_file: str = ""
-    losses: Floats | None = None
+
+def merge_as_tree(runner: Runner, base: str, replicas: list[str], folder: str) -> str:
+    """Merge a few states in each task, level by level. Their files go, and the result's is returned."""
+    while len(replicas) > 1:
+        groups = share_out(replicas, math.ceil(len(replicas) / _MERGED_AT_ONCE))
+        merged = runner.map(partial(_merge, base, folder), groups)
+        for spent in set(replicas) - set(merged):
+            storage.remove(spent)
+        replicas = merged
+    return replicas[0] if replicas else base
+
+
+def _judge(fit: Fit, file: str, folder: str) -> tuple[str, Floats | None]:
+    """The file of a state's scores, and the judges' losses."""
+    scores = fit.score((Term(load(file).model()),))
+    losses = judges_losses(fit.job(), scores.by_judge[-1]) if fit.held_out else None
+    return save(folder, scores), losses
+
+
+def _save_terms(fit: Fit, file: str, folder: str, late: bool) -> str:
+    """If time allows, the state first learns the held-out rows too."""
+    state: Stream = load(file)
+    if fit.folds.catches_up and not late:
+        assert fit.held_out is not None
+        for batch in _in_steps(fit.held_out[0], fit.seed):
+            state.advance(batch)
+    return save(folder, (Term(state.model()),))
 
 
 @dataclass(frozen=True)
 class _Pass:
-    """The state after a pass over the rows, and how far time let it get."""
+    """The state after a pass over the rows, how it was judged, and how far time let it get."""
 
-    state: _Merged
+    file: str
+    terms_file: str
+    scores_file: str
+    losses: Floats | None
     mixes_seen: int
     late: bool
 
 
-def _merge(fit: Fit, base: str, replicas: list[str], folder: str, ends_pass: bool) -> _Merged:
-    state: Stream = load(base)
-    state = state.merged(map(load, replicas)) if replicas else state
-    if not ends_pass:
-        return _Merged(save(folder, state))
-    terms = (Term(state.model()),)
-    scores = fit.score(terms)
-    losses = judges_losses(fit.job(), scores.by_judge[-1]) if fit.held_out else None
-    return _Merged(save(folder, state), save(folder, terms), save(folder, scores), losses)
-
-
 def _best_passes(passes: list[_Pass]) -> Integers:
     """The pass that each judge finds best before its patience runs out. A refit takes the last."""
-    losses = np.array([own.state.losses for own in passes if own.state.losses is not None])
+    losses = np.array([own.losses for own in passes if own.losses is not None])
     if not len(losses):
         return np.full(JUDGES, len(passes) - 1)
     best = np.zeros(JUDGES, np.int64)
@@ -152,43 +172,30 @@ def _run_pass(
     replicas = _count_replicas(rows)
     wanted = int(np.clip(rows / replicas / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS))
     rounds = share_out(mixes, max(1, min(wanted, len(mixes) // replicas))) or [[]]
-    seen = 0
-    for number, own in enumerate(rounds, 1):
+    seen, start = 0, file
+    for own in rounds:
         advanced = runner.map(partial(_advance, fit, file, folder, epoch), share_out(own, replicas))
-        files = [replica for replica, _ in advanced]
         seen += sum(done for _, done in advanced)
         late = fit.clock() > fit.deadline
-        last = late or number == len(rounds)
-        state = run_one(runner, partial(_merge, fit, file, files, folder, last))
-        # The state that a pass starts from is kept, since the pass before may turn out the best.
-        for spent in files if number == 1 else (file, *files):
-            storage.remove(spent)
-        file = state.file
+        base, file = file, merge_as_tree(runner, file, [state for state, _ in advanced], folder)
+        if base not in (start, file):
+            storage.remove(base)
         if late:
             break
-    return _Pass(state, seen, late)
-
-
-def _catch_up(fit: Fit, file: str) -> tuple[Term, ...]:
-    """The terms of a state once it has also learned the held-out rows."""
-    assert fit.held_out is not None
-    state: Stream = load(file)
-    for batch in _in_steps(fit.held_out[0], fit.seed):
-        state.advance(batch)
-    return (Term(state.model()),)
+    # Only the best pass needs its terms, but here they take a core that would be idle.
+    steps = [partial(_judge, fit, file, folder), partial(_save_terms, fit, file, folder, late)]
+    answers: list[Any] = runner.map(operator.call, steps)
+    (scores_file, losses), terms_file = answers
+    return _Pass(file, terms_file, scores_file, losses, seen, late)
 
 
 def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> FitResult:
     """The terms of the best pass, with the scores of the pass that each judge chose."""
     best = _best_passes(passes)
-    files = [passes[number].state.scores_file for number in best]
+    files = [passes[number].scores_file for number in best]
     agreed = len(set(files)) == 1
     scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
-    state = passes[best[-1]].state
-    if fit.folds.catches_up and not passes[-1].late:
-        terms = run_one(runner, partial(_catch_up, fit, state.file))
-    else:
-        terms = load(state.terms_file)
+    terms = load(passes[best[-1]].terms_file)
     tuned_settings = {"passes": int(best[-1]) + 1}
     return FitResult(
         terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen
@@ -206,7 +213,7 @@ def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> FitResult:
     for epoch in range(_count_passes(fit, streaming)):
         unseen = mixes[opening:] if streaming.spends or epoch == 0 else mixes
         passes.append(_run_pass(fit, runner, folder, file, epoch, unseen))
-        file = passes[-1].state.file
+        file = passes[-1].file
         if passes[-1].late or len(passes) - _best_passes(passes).max() > _PATIENCE:
             break
     seen = opening + sum(own.mixes_seen for own in passes)

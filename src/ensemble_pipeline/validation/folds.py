@@ -1,5 +1,6 @@
 """Split a table into folds, and give tasks the rows of each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +21,7 @@ from ensemble_pipeline.validation.choosing import choose_scheme
 from ensemble_pipeline.validation.overlap import find_overlap, why_barred, without_barred
 from ensemble_pipeline.validation.schemes import NO_FOLD, Scheme
 
-_BLOCKS_PER_TASK = 64
+_BLOCKS_PER_TASK = 32
 
 
 @stored_as("Split")
@@ -106,21 +107,27 @@ def _held_out(scheme: Scheme, rows: Rows) -> Rows:
     return rows.where(scheme.held_out_in(rows) != NO_FOLD)
 
 
+def _save_in_order(folder: str, each: list[Rows]) -> str:
+    rows = join_rows(each)
+    in_order = (rows.number[1:] > rows.number[:-1]).all()
+    return save(folder, rows if in_order else rows.take(np.argsort(rows.number)))
+
+
 def _extract(folds: Folds, folder: str, blocks: Sequence[Block]) -> str:
-    return save(folder, join_rows([_held_out(folds.scheme, folds.block(own)) for own in blocks]))
+    each = [_held_out(folds.scheme, folds.block(own)) for own in blocks]
+    return _save_in_order(folder, each)
 
 
 def _join(folder: str, files: list[str]) -> str:
-    rows = join_rows([load(file) for file in files])
-    return save(folder, rows.take(np.argsort(rows.number)))
+    return _save_in_order(folder, [load(file) for file in files])
 
 
 def _with_held_out_file(runner: Runner, folder: str, folds: Folds) -> Folds:
     scheme, labelled = folds.scheme, folds.labelled
     blocks = scheme.held_out_blocks(labelled.table)
-    tasks = share_out(blocks, max(runner.workers, len(blocks) // _BLOCKS_PER_TASK))
+    tasks = share_out(blocks, math.ceil(len(blocks) / _BLOCKS_PER_TASK))
     files = runner.map(partial(_extract, folds, folder), tasks)
-    file = run_one(runner, partial(_join, folder, files))
+    file = files[0] if len(files) == 1 else run_one(runner, partial(_join, folder, files))
     if not (labelled.given_rows and (scheme.grouped or scheme.timed)):
         return replace(folds, held_out_file=file)
     tasks = share_out(folds.blocks(0), runner.workers)

@@ -17,7 +17,7 @@ from ensemble_pipeline.table.roles import Roles
 
 
 def read_training_rows(engine: Engine, table: GivenTable, reading: Reading, roles: Roles) -> Table:
-    """Turn the training table into Parquet parts, and note what each column's cells look like."""
+    """Turn the training table into parts that tasks can read, and note what each column's cells look like."""
     return ingest_training(engine, open_table(engine, table, "train_table"), reading, roles)
 
 
