@@ -35,7 +35,9 @@ def benchmarks(context: click.Context) -> None:
 @_data
 @_seconds
 @click.option("--tables", "names", default=_TABLES)
-@click.option("--tools", default="ours,autogluon,autogluon_bagged,xgboost", help="Or ours_default.")
+@click.option(
+    "--tools", default="ours", help="Also ours_default, autogluon, autogluon_bagged, xgboost."
+)
 def accuracy(data: Path, seconds: float, names: str, tools: str) -> None:
     """Test log loss and AUC against AutoGluon and XGBoost."""
     tables.accuracy(data, names.split(","), tools.split(","), seconds)
@@ -92,11 +94,25 @@ def startup(data: Path, table: str) -> None:
 
 
 @benchmarks.command()
-@click.option("--rows", default="9000000")
-@click.option("--tools", default="fh_lr,vw,mllib,recipe", help="Or any sub-model of the recipe.")
-def clicks(rows: str, tools: str) -> None:
+@click.option("--rows", default=9_000_000)
+@click.option("--tools", help="Such as fh_lr,vw,mllib,recipe. Without it, all the documented runs.")
+@click.option("--repeats", default=1)
+def clicks(rows: int, tools: str | None, repeats: int) -> None:
     """Simulated click logs against Vowpal Wabbit and MLlib."""
-    click_logs.clicks([int(size) for size in rows.split(",")], tools.split(","))
+    if tools:
+        click_logs.clicks(rows, tools.split(","), repeats)
+        return
+    click_logs.clicks(rows, ["fh_lr", "vw", "fh_lr@1", "mllib"], 3)
+    click_logs.clicks(rows, ["recipe"], 1)
+    click_logs.clicks(5 * rows, ["fh_lr", "vw", "gbt_lr"], 1)
+
+
+@benchmarks.command()
+@_data
+@click.option("--tables", "names", default="amazon_access,coupons")
+def hashed(data: Path, names: str) -> None:
+    """The click recipe's fh_dnn against its fh_lr, on real tables of categories."""
+    tables.hashed(data / "arena", names.split(","))
 
 
 @benchmarks.command()

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from mlflow import MlflowClient
 
 from benchmarks.measure import (
     ENSEMBLE,
@@ -18,6 +20,7 @@ from benchmarks.measure import (
     measure,
     our_probabilities,
     quality,
+    read_into_memory,
     report,
 )
 from ensemble_pipeline.simulate.clicks import write_clicks
@@ -68,6 +71,7 @@ def _for_vowpal_wabbit(log: Path) -> Path:
 
 def _vowpal_wabbit(train: Path, test: Path) -> tuple[dict, np.ndarray]:
     command = (PEERS, "-m", "vowpalwabbit", "--quiet", "--loss_function", "logistic")
+    read_into_memory(_for_vowpal_wabbit(train))
     cost = measure(*command, "-d", _for_vowpal_wabbit(train), "-b", 22, "-l", 0.1, "-f", "vw.model")
     measure(
         *command,
@@ -85,6 +89,7 @@ def _vowpal_wabbit(train: Path, test: Path) -> tuple[dict, np.ndarray]:
 
 
 def _mllib(train: Path, test: Path) -> tuple[dict, np.ndarray]:
+    read_into_memory(train)
     started = time.time()
     cost = measure(
         sys.executable, ROOT / "benchmarks" / "peers" / "mllib.py", train, test, "mllib.npz"
@@ -93,38 +98,46 @@ def _mllib(train: Path, test: Path) -> tuple[dict, np.ndarray]:
     return vars(cost) | {"seconds": float(answer["trained"]) - started}, answer["probability"]
 
 
-def clicks(sizes: list[int], tools: list[str]) -> None:
-    """A tool is `vw`, `mllib`, `recipe` for the whole click recipe, or one of its sub-models."""
-    test = _log("test", _TEST_ROWS, seed=2)
+def _reading_and_fitting() -> float:
+    """The seconds of those nodes in the last run, as MLflow has them."""
+    client = MlflowClient(f"sqlite:///{WORK / 'mlflow.db'}")
+    experiments = [own.experiment_id for own in client.search_experiments()]
+    (run,) = client.search_runs(experiments, "metrics.seconds > 0", max_results=1)
+    stages = ("seconds.read_training_rows", "seconds.fit_")
+    return sum(value for key, value in run.data.metrics.items() if key.startswith(stages))
+
+
+def _ours(tool: str, train: Path, test: Path) -> tuple[dict, np.ndarray]:
+    read_into_memory(train)
+    model, _, cores = tool.partition("@")
+    choice = ["--test", test] if model == "recipe" else ["--only", model]
+    command = (ENSEMBLE, "train", train, "--label", "c1", "--recipe", "clicks", "--out", "clicks")
+    cost = vars(measure(*command, *choice, cores=int(cores or 0)))
+    cost["reading_and_fitting"] = _reading_and_fitting()
+    return cost, our_probabilities(WORK / "clicks", test)
+
+
+def _report_sub_models(rows: int) -> None:
+    for row in pd.read_csv(WORK / "clicks" / "leaderboard.csv")[1:].itertuples():
+        figures = {"seconds": row.fit_seconds, "auc": row.test_auc, "logloss": row.test_logloss}
+        report("clicks", rows=rows, tool=f"recipe: {row.model}", **figures)
+
+
+def clicks(rows: int, tools: list[str], repeats: int) -> None:
+    """A tool is `vw`, `mllib`, `recipe` for the whole click recipe, or one of its sub-models.
+
+    `fh_lr@1` runs on one core. The tools take turns, and their medians come last.
+    """
+    train, test = _log(rows, rows, seed=1), _log("test", _TEST_ROWS, seed=2)
     labels = pd.read_csv(test, sep="\t", header=None, usecols=[0])[0]
-    for rows in sizes:
-        train = _log(rows, rows, seed=1)
-        for tool in tools:
-            if peer := {"vw": _vowpal_wabbit, "mllib": _mllib}.get(tool):
-                cost, probabilities = peer(train, test)
-            else:
-                choice = ["--test", test] if tool == "recipe" else ["--only", tool]
-                cost = vars(
-                    measure(
-                        ENSEMBLE,
-                        "train",
-                        train,
-                        "--label",
-                        "c1",
-                        "--recipe",
-                        "clicks",
-                        "--out",
-                        "clicks",
-                        *choice,
-                    )
-                )
-                probabilities = our_probabilities(WORK / "clicks", test)
-            report("clicks", rows=rows, tool=tool, **cost, **quality(labels, probabilities))
-            if tool == "recipe":
-                for row in pd.read_csv(WORK / "clicks" / "leaderboard.csv")[1:].itertuples():
-                    figures = {
-                        "seconds": row.fit_seconds,
-                        "auc": row.test_auc,
-                        "logloss": row.test_logloss,
-                    }
-                    report("clicks", rows=rows, tool=f"recipe: {row.model}", **figures)
+    runs = []
+    for tool in tools * repeats:
+        run = {"vw": _vowpal_wabbit, "mllib": _mllib}.get(tool, partial(_ours, tool))
+        cost, probabilities = run(train, test)
+        runs.append({"tool": tool, **cost, **quality(labels, probabilities)})
+        report("clicks", rows=rows, **runs[-1])
+        if tool == "recipe":
+            _report_sub_models(rows)
+    if repeats > 1:
+        for tool, medians in pd.DataFrame(runs).groupby("tool").median().iterrows():
+            report("clicks", rows=rows, tool=f"median: {tool}", **medians.dropna())

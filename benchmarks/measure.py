@@ -37,7 +37,14 @@ def _summed_pss(process: psutil.Process) -> int:
     return total
 
 
-def measure(*command: object, folder: Path = WORK) -> Cost:
+def read_into_memory(path: Path) -> None:
+    """So that no tool's time depends on what the disk's cache happens to hold."""
+    with path.open("rb") as file:
+        while file.read(2**24):
+            pass
+
+
+def measure(*command: object, folder: Path = WORK, cores: int | None = None) -> Cost:
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
     with (folder / "commands.log").open("a") as log:
@@ -46,6 +53,8 @@ def measure(*command: object, folder: Path = WORK) -> Cost:
             list(map(str, command)), cwd=folder, stdout=log, stderr=log, env=environment
         )
         watched = psutil.Process(process.pid)
+        if cores:
+            watched.cpu_affinity(watched.cpu_affinity()[:cores])
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1.5)

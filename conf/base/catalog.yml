@@ -44,7 +44,7 @@ leaderboard:
 out_of_fold:
   type: ensemble_pipeline.catalog.published.DraftedTableDataset
   filepath: ${run:out}/out_of_fold.parquet
-  dataset: {type: pandas.ParquetDataset}
+  dataset: {type: pandas.ParquetDataset, save_args: {use_dictionary: false}}
   metadata: *models
 
 trained_recipe:

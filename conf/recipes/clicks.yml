@@ -19,8 +19,7 @@ models:
     features: {categories: [target]}
     settings: {rounds: 30, depth: 7}
   fh_dnn:
-    learner: network
-    features: {numbers: [plain], categories: [hashed]}
-    settings: {hidden: [128, 64], dropout: 0}
+    learner: wide_network
+    settings: {hidden: [128, 64]}
 
 combine: stack

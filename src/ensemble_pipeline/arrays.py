@@ -54,5 +54,14 @@ def _prefetch(_: Any, table: Any, row: Any) -> Any:
     return numba.void(table, numba.intp), emit
 
 
-# In a compiled loop, this asks the processor for a row of an array that will soon be needed.
+def _trailing_zeros(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, __: Any, given: Any) -> Any:
+        return builder.cttz(given[0], ir.IntType(1)(0))
+
+    return numba.int64(numba.uint64), emit
+
+
+# Two of the processor's own instructions, for compiled loops. The first asks for a row of an array
+# that will soon be needed, and the second gives the place of a word's lowest set bit.
 prefetch = cast(Callable[[NDArray[Any], Any], None], intrinsic(_prefetch))
+trailing_zeros = cast(Callable[[np.uint64], int], intrinsic(_trailing_zeros))

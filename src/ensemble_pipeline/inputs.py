@@ -8,6 +8,9 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.tokens import Tokens, one_below_another
 
+_MOST_RUNS = 64
+_FEWEST_IN_A_RUN = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -72,3 +75,17 @@ def join_batches(batches: Iterable[Batch]) -> Batch:
         np.concatenate([part.weight for part in parts]),
         np.concatenate([part.offset for part in parts]),
     )
+
+
+def deal_in_runs(batch: Batch, sets: int) -> Integers:
+    """Number the rows by so many sets, which take runs of each class in turn.
+
+    Neighbours, the likeliest near copies, stay together, and yet each set reaches over the whole
+    of a sorted table.
+    """
+    rank = np.empty(len(batch))
+    for outcome in (0, 1):
+        own = batch.label == outcome
+        rank[own] = np.arange(own.sum()) / max(own.sum(), 1)
+    runs = sets * np.clip(len(batch) // _FEWEST_IN_A_RUN // sets, 1, _MOST_RUNS // sets)
+    return (rank * runs).astype(np.int64) % sets

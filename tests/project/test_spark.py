@@ -9,6 +9,7 @@ import pytest
 from pyspark import SparkContext, SparkStageInfo
 
 from ensemble_pipeline import EnsembleClassifier, UserError
+from ensemble_pipeline.catalog.tables import open_table
 from ensemble_pipeline.execution import cluster, session
 from tests.support import free_port, wait_until
 
@@ -82,3 +83,26 @@ def test_a_task_counts_as_running_from_its_start():
         job = pool.submit(ours.map, time.sleep, [3])
         wait_until(lambda: running() or job.done())
         assert not job.done()
+
+
+@pytest.mark.parametrize(
+    ("master", "variables"),
+    [
+        ("sc://127.0.0.1:1/;token=hunter2", {}),
+        (None, {"SPARK_REMOTE": "sc://127.0.0.1:1/;token=hunter2"}),
+        (None, {"SPARK_CONNECT_MODE_ENABLED": "1"}),
+        (None, {"PYSPARK_SUBMIT_ARGS": "--remote sc://127.0.0.1:1 pyspark-shell"}),
+    ],
+)
+def test_spark_connect_is_refused_by_its_name(workplace, monkeypatch, master, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(UserError, match="Spark Connect, and so serverless Spark") as refusal:
+        EnsembleClassifier(master=master).fit(np.eye(20), np.arange(20) % 2)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_frame_of_spark_connect_is_refused(lab):
+    frame = type("DataFrame", (), {"__module__": "pyspark.sql.connect.dataframe"})()
+    with pytest.raises(UserError, match="train_table gave a Spark Connect frame"):
+        open_table(lab.engine(), frame, "train_table")

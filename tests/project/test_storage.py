@@ -1,18 +1,24 @@
 """Writing to an object store, and secrets in URLs."""
 
+import gzip
+import json
+import os
 import threading
 import traceback
 from base64 import b64encode
+from hashlib import md5
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+import pyarrow.fs
 import pytest
 
 from ensemble_pipeline import UserError, load
 from ensemble_pipeline.catalog import tables
 from ensemble_pipeline.errors import quote, redact
-from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution import credentials, s3, storage
 from ensemble_pipeline.reading.sources import find_source
+from tests.reading.support import sheets_of
 from tests.support import free_port, runs_in, train_for_real
 
 SECRETS = [
@@ -22,14 +28,14 @@ SECRETS = [
 
 
 class Store(BaseHTTPRequestHandler):
-    """As much of S3 as it takes to write, find and read a small object in the bucket `lake`."""
+    """As much of S3 as it takes to write, find and read an object in the bucket `lake`."""
 
     protocol_version = "HTTP/1.1"
 
-    def answer(self, status, body=b""):
+    def answer(self, status, body=b"", whole=b""):
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("ETag", '"1"')
+        self.send_header("ETag", f'"{md5(whole or body).hexdigest()}"')
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
@@ -50,7 +56,11 @@ class Store(BaseHTTPRequestHandler):
         if address.path.rstrip("/") == "/lake":
             self.answer(200, b"<ListBucketResult></ListBucketResult>")
         elif (found := self.server.objects.get(address.path.replace("%40", "@"))) is not None:
-            self.answer(200, found)
+            first, last = map(
+                int, self.headers.get("Range", f"bytes=0-{len(found)}")[6:].split("-")
+            )
+            self.server.fetched.append(len(found[first : last + 1]) * (self.command == "GET"))
+            self.answer(200, found[first : last + 1], found)
         else:
             self.answer(404)
 
@@ -58,6 +68,8 @@ class Store(BaseHTTPRequestHandler):
 
     def do_PUT(self):
         self.server.part = self.body()
+        if not self.server.refusing and "uploadId" not in self.path:
+            self.server.objects[self.path] = self.server.part
         self.answer(403 if self.server.refusing else 200)
 
     def do_POST(self):
@@ -80,6 +92,7 @@ class Store(BaseHTTPRequestHandler):
 def store(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Store) as server:
         server.objects, server.asked, server.refusing = {"/lake/rows.csv": b"old"}, [], False
+        server.fetched = []
         for name, value in {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}", "AWS_REGION": "us-east-1",
             "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
@@ -181,3 +194,67 @@ def test_an_unforeseen_error_shows_and_logs_no_secret(workplace, monkeypatch):
         train_for_real(f"s3://key:{SECRETS[0]}@lake/rows.csv", "out")
     logged = runs_in(workplace.folder)[1]
     assert "hunt" not in "".join(traceback.format_exception(failure.value)) + str(logged)
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.csv.gz", "rows.jsonl"])
+def test_a_file_is_fetched_once_and_in_few_requests(store, name):
+    rows = [{"x": os.urandom(300).hex(), "y": n % 2} for n in range(10_000)]
+    lines = ["x,y", *("{x},{y}".format(**row) for row in rows)]
+    data = "\n".join(map(json.dumps, rows) if name.endswith("jsonl") else lines).encode()
+    data = store.objects[f"/lake/{name}"] = gzip.compress(data, 1) if "gz" in name else data
+    assert sum(map(len, sheets_of(f"s3://lake/{name}"))) == len(rows)
+    assert len(store.asked) < 20
+    assert len(data) <= sum(store.fetched) < 1.25 * len(data)
+
+
+def test_a_fingerprint_comes_from_the_stores_tag_without_a_download(store):
+    prints = []
+    for content in (b"x,y\n1,0\n", b"x,y\n1,1\n", b"x,y\n1,0\n"):
+        store.objects["/lake/rows.csv"] = content
+        prints.append(find_source(["s3://lake/rows.csv"], "").fingerprint)
+    assert prints[0] == prints[2] != prints[1]
+    assert not any(store.fetched)
+
+
+def test_an_object_that_was_replaced_is_not_read_from_memory(store):
+    for label in "01":
+        store.objects["/lake/rows.csv"] = f"x,y\n1,{label}\n".encode()
+        assert sheets_of("s3://lake/rows.csv")[0].cells("y").to_pylist() == [label]
+
+
+def test_each_bucket_is_reached_in_its_own_region(store, monkeypatch):
+    def resolve(bucket):
+        if bucket == "absent":
+            raise OSError("no such bucket")
+        return f"eu-{bucket}-1"
+
+    monkeypatch.setattr(pyarrow.fs, "resolve_s3_region", resolve)
+    assert s3.store_of("north", "").fs.region == "us-east-1"  # Another store is not Amazon's.
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    regions = [s3.store_of(bucket, "").fs.region for bucket in ("north", "west", "absent")]
+    assert regions == ["eu-north-1", "eu-west-1", "us-east-1"]
+
+
+DRIVERS = {
+    "AWS_ACCESS_KEY_ID": "driver", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t",
+    "AWS_PROFILE": "laptop", "AWS_ENDPOINT_URL": "http://store",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"AWS_ACCESS_KEY_ID": "own", "AWS_SECRET_ACCESS_KEY": "o"},
+        {"AWS_WEB_IDENTITY_TOKEN_FILE": "/token", "AWS_ROLE_ARN": "role"},
+        {"AWS_SHARED_CREDENTIALS_FILE": __file__},
+    ],
+    ids=["keys", "role", "file"],
+)
+def test_an_executor_keeps_its_own_credentials_whole(own):
+    assert credentials.for_executor(own, DRIVERS) == own | {"AWS_ENDPOINT_URL": "http://store"}
+
+
+def test_an_executor_without_credentials_gets_the_drivers_keys(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert credentials.for_executor({}, DRIVERS) | {"AWS_PROFILE": "laptop"} == DRIVERS
+    assert "AWS_PROFILE" not in credentials.for_executor({}, DRIVERS)

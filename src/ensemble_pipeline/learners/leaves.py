@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from ensemble_pipeline.arrays import Floats
-from ensemble_pipeline.inputs import Batch, Inputs, join_batches
+from ensemble_pipeline.inputs import Batch, Inputs, deal_in_runs, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
 from ensemble_pipeline.learners.forest import Forest, merge_forests
 from ensemble_pipeline.learners.linear import Linear
@@ -19,9 +19,6 @@ from ensemble_pipeline.learners.logistic import LogisticSettings, fit_logistic
 from ensemble_pipeline.learners.online import OnlineLogistic
 from ensemble_pipeline.learners.trees import TreeSettings, grow, tree_seconds
 from ensemble_pipeline.stored import stored_as
-
-_MOST_RUNS = 64
-_FEWEST_IN_A_RUN = 32
 
 
 class LeafSettings(TreeSettings):
@@ -46,24 +43,10 @@ def _with_weights(forest: Forest, linear: Linear) -> Forest:
     return replace(forest, intercept=linear.intercept, values=values)
 
 
-def _halves(batch: Batch) -> list[Batch]:
-    """Two halves, made of alternate runs of each class.
-
-    Neighbours, the likeliest near copies, stay together, and yet each half reaches over the whole
-    of a sorted table.
-    """
-    rank = np.empty(len(batch))
-    for outcome in (0, 1):
-        own = batch.label == outcome
-        rank[own] = np.arange(own.sum()) / max(own.sum(), 1)
-    runs = 2 * np.clip(len(batch) // _FEWEST_IN_A_RUN // 2, 1, _MOST_RUNS // 2)
-    odd = (rank * runs).astype(int) % 2 == 1
-    return [batch.take(np.flatnonzero(half)) for half in (~odd, odd)]
-
-
 def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
     batch = join_batches(batches)
-    even, odd = _halves(batch)
+    half = deal_in_runs(batch, 2)
+    even, odd = (batch.take(np.flatnonzero(half == own)) for own in (0, 1))
     turns = [(even, odd), (odd, even)] if len(odd) else [(batch, batch)]
     forests, quarter_logits = [], []
     for first, second in turns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,14 @@ class Linear:
     dense: Floats
     slots: Vocabulary
     sparse: Floats
+
+    def weights_of(self, inputs: Inputs) -> Floats:
+        """The weight of each slot of each row."""
+        return self._with_unmet[self.slots.find(inputs.slots.view(np.uint32))]
+
+    @cached_property
+    def _with_unmet(self) -> Floats:
+        return np.append(self.sparse, np.float32(0))
 
     def predict(self, inputs: Inputs) -> Floats:
         positions = inputs.slots  # Without sparse weights, none of them counts.

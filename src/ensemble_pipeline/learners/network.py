@@ -55,6 +55,7 @@ class NetworkSettings(Settings):
     knots: int = Field(16, ge=0, le=128)
     embedding: int = Field(8, ge=1, le=128)
     embedding_rate: float = Field(0.04, gt=0)
+    embedding_spread: float = Field(0, ge=0)
 
 
 @compiled
@@ -114,6 +115,8 @@ def _initial(batch: Batch, job: Job, settings: NetworkSettings) -> Network:
     head[:] = rng.normal(0, 0.1 * len(head) ** -0.5, head.shape)
     linear[embedded :: settings.embedding] = 1
     bias[:] = fit_intercept(batch)
+    if settings.embedding_spread:  # The first entry goes straight to the logit, and stays 0.
+        table[:, 1:-1] = rng.normal(0, settings.embedding_spread, table[:, 1:-1].shape)
     return network
 
 
@@ -173,10 +176,17 @@ class NetworkFit:
         return replace(self, network=network, moments=np.mean(moments, axis=0), step=max(steps))
 
     def model(self) -> Network:
-        return replace(self.network, flat=self.moments[2].copy(), table=self.network.table.copy())
+        """A slot that no row has met loses its random start."""
+        table = self.network.table
+        table = (
+            np.where(table[:, -1:] > 0, table, 0)
+            if self.settings.embedding_spread
+            else table.copy()
+        )
+        return replace(self.network, flat=self.moments[2].copy(), table=table)
 
 
-def _begin(batch: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
+def begin_network(batch: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
     network = _initial(batch, job, settings)
     zeros = np.zeros_like(network.flat)
     return NetworkFit(network, np.stack([zeros, zeros, network.flat]), settings, job.seed)
@@ -184,7 +194,7 @@ def _begin(batch: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
 
 def start_network(opening: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
     """Replicas can be averaged only if they part from weights that are already trained."""
-    fit = _begin(opening, job, settings)
+    fit = begin_network(opening, job, settings)
     fit.advance(opening)
     return fit
 
@@ -195,7 +205,7 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
     batch_rows = min(settings.batch_rows, largest_batch)
     decay = settings.decay * min(1, _ROWS_AT_FULL_DECAY / len(batch))
     settings = settings.model_copy(update={"batch_rows": batch_rows, "decay": decay})
-    fit, rng = _begin(batch, job, settings), np.random.default_rng(job.seed)
+    fit, rng = begin_network(batch, job, settings), np.random.default_rng(job.seed)
     places = fit.network.places(batch.inputs)
     per_epoch = math.ceil(len(batch) / settings.batch_rows)
     checks = None if settings.epochs else job.validation
@@ -260,6 +270,6 @@ NETWORK = Learner(
     keeps_judges=True,
     seconds=network_seconds,
     streaming=Streaming(start_network, _passes),
-    slot_settings=("embedding", "embedding_rate"),
+    slot_settings=("embedding", "embedding_rate", "embedding_spread"),
     when_large=_when_large,
 )

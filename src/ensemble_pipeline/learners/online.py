@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled_in_place, prefetch
-from ensemble_pipeline.inputs import Batch
+from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import fit_intercept
 from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.stored import stored_as
@@ -120,6 +120,15 @@ class OnlineLogistic:
     def advance(self, batch: Batch) -> None:
         self.learn(batch)
 
+    def weights_of(self, inputs: Inputs) -> Floats:
+        """The weight of each slot of each row."""
+        return self.table.reshape(-1).take(2 * inputs.slots)
+
+    def predict(self, inputs: Inputs) -> Floats:
+        """The logits of rows without tokens, as the weights now stand."""
+        dense = self.table[self.buckets :, 0]
+        return self.weights_of(inputs).sum(axis=1) + inputs.numbers @ dense[:-1] + dense[-1]
+
     def merged(self, replicas: Iterable["OnlineLogistic"]) -> "OnlineLogistic":
         return replace(self, table=merge_tables(self.table, (r.table for r in replicas), self.rate))
 
@@ -129,14 +138,18 @@ class OnlineLogistic:
         return make_linear(weights[-1], weights[self.buckets : -1], used, weights[used])
 
 
+def new_online(opening: Batch, buckets: int, rate: float) -> OnlineLogistic:
+    """A state that knows only the share of positives."""
+    table = np.zeros((buckets + opening.inputs.numbers.shape[1] + 1, 2), np.float32)
+    table[-1, 0] = fit_intercept(opening)
+    return OnlineLogistic(table, buckets, rate)
+
+
 def start_online(opening: Batch, buckets: int, rate: float | None) -> OnlineLogistic:
     """Without a rate, take the one that loses least on the opening rows, each scored when new."""
-    intercept = fit_intercept(opening)
     best, least = None, np.inf
     for candidate in [rate] if rate else RATES:
-        table = np.zeros((buckets + opening.inputs.numbers.shape[1] + 1, 2), np.float32)
-        table[-1, 0] = intercept
-        state = OnlineLogistic(table, buckets, candidate)
+        state = new_online(opening, buckets, candidate)
         if (loss := state.learn(opening)) >= least:
             break
         best, least = state, loss

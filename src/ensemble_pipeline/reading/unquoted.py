@@ -2,9 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ensemble_pipeline.arrays import Integers, Keys, compiled_in_place
+from ensemble_pipeline.arrays import Integers, Keys, compiled_in_place, trailing_zeros
 from ensemble_pipeline.schema.hashing import word_at
 
 _U = np.uint64
@@ -22,7 +21,7 @@ def _find_ends(bitmap: Keys, ends: Integers) -> None:
     for j in range(len(bitmap)):
         bits = bitmap[j]
         while bits:
-            ends[cells] = 64 * j + np.int64(trailing_zeros(bits))
+            ends[cells] = 64 * j + trailing_zeros(bits)
             cells += _U(1)
             bits &= bits - _U(1)
 

@@ -266,9 +266,9 @@ def _find_by_key(positions: Integers, wanted: Keys) -> Integers:
 @stored_as("Vocabulary")
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Distinct keys, with a hash table that finds their positions."""
+    """Distinct keys, with a hash table that finds their positions. Slots serve as keys too."""
 
-    keys: Keys
+    keys: Integers
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -287,7 +287,7 @@ class Vocabulary:
         positions[self.keys] = np.arange(len(self.keys), dtype=np.int32)
         return positions
 
-    def find(self, wanted: Keys) -> Integers:
+    def find(self, wanted: Integers) -> Integers:
         """The position of each key. An unknown key gets the position after the last."""
         if self._by_key is not None:
             return _find_by_key(self._by_key, wanted.ravel()).reshape(wanted.shape)

@@ -1,8 +1,7 @@
 """Fit a large table in rounds: replicas learn from their own blocks, then merge in a fixed order."""
 
 import math
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -183,9 +182,11 @@ def _run_pass(
         if late:
             break
     # Only the best pass needs its terms, but here they take a core that would be idle.
-    steps = [partial(_judge, fit, file, folder), partial(_save_terms, fit, file, folder, late)]
-    answers: list[Any] = runner.map(operator.call, steps)
-    (scores_file, losses), terms_file = answers
+    steps: list[Callable[[], Any]] = [
+        partial(_judge, fit, file, folder),
+        partial(_save_terms, fit, file, folder, late),
+    ]
+    (scores_file, losses), terms_file = runner.map(lambda step: step(), steps)
     return _Pass(file, terms_file, scores_file, losses, seen, late)
 
 
