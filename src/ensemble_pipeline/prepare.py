@@ -1,11 +1,13 @@
 """Do once, at set-up, what a first run would otherwise wait for: Java, Spark's classes, the loops."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution import session
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.java import class_archive
@@ -99,7 +101,8 @@ def archive_spark_classes() -> None:
     archive.parent.mkdir(parents=True, exist_ok=True)
     draft = archive.with_suffix(f".{os.getpid()}.partial")
     os.environ["SPARK_SUBMIT_OPTS"] = f'{session.SMALL_JVM} "-XX:ArchiveClassesAtExit={draft}"'
-    Cluster("local[1]").map(abs, [0])
+    with suppress(UserError):  # Training will say why Spark does not start.
+        Cluster("local[1]").map(abs, [0])
     if session.stop(_ARCHIVING_SECONDS) and draft.is_file():
         draft.replace(archive)
     draft.unlink(missing_ok=True)

@@ -27,7 +27,8 @@ from ensemble_pipeline.table.ingestion import ingest_by_schema
 def _scoring(
     terminal: Terminal, data: tuple[str, ...], options: Options
 ) -> Iterator[tuple[Engine, Source]]:
-    check_master(options.master, options.work)
+    if options.master:
+        check_master(options.master, options.work)
     with tempfile.TemporaryDirectory(prefix="ensemble-", ignore_cleanup_errors=True) as local:
         root = f"{storage.absolute(options.work or local)}/{PRIVATE}-{os.urandom(6).hex()}"
         cluster = Cluster(options.master)

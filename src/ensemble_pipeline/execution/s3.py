@@ -12,7 +12,7 @@ import pyarrow.fs
 from fsspec.implementations.arrow import ArrowFSWrapper
 
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-_HEAD_BYTES = 2**18
+_HEAD_BYTES = 3 * 2**17  # A little more than a dialect is found from.
 _MOST_BYTES = 2**23
 _GROWTH = 4
 _HEADS_KEPT_BYTES = 2**24

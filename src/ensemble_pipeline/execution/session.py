@@ -224,7 +224,7 @@ def start_ahead(master: str | None) -> None:
             context.range(context.defaultParallelism).count()
 
     def begin() -> None:
-        with suppress(UserError):  # The run will meet it again.
+        with suppress(Exception):  # The run will meet it again.
             threading.Thread(target=wake_workers, args=(start(master),), daemon=True).start()
 
     if is_embedded(master):
