@@ -93,6 +93,16 @@ def arena(data: Path, seconds: float) -> None:
     )
 
 
+def hashed(data: Path, tables: list[str]) -> None:
+    for table in tables:
+        folder = data / table
+        rows = (folder / "train.csv.gz", "--test", folder / "test.csv.gz", *flags(roles_of(folder)))
+        models = ("--recipe", "clicks", "--only", "fh_lr", "--only", "fh_dnn")
+        measure(ENSEMBLE, "train", *rows, *models, "--out", "hashed")
+        losses = pd.read_csv(WORK / "hashed" / "leaderboard.csv", index_col="model")["test_logloss"]
+        report("hashed", table=table, fh_lr=losses["fh_lr"], fh_dnn=losses["fh_dnn"])
+
+
 def _tf_idf(folder: Path) -> dict[str, float]:
     """Words and pairs of words of all the longer texts, with a penalty chosen by cross-validation."""
     roles = roles_of(folder)

@@ -112,12 +112,11 @@ def made_bucket():
 
 
 @pytest.mark.skipif(not WEED.exists(), reason="`make test` installs SeaweedFS")
-def test_a_cluster_shares_one_file_and_gives_the_embedded_result_though_a_worker_dies(
-    workplace, monkeypatch
-):
+def test_a_cluster_shares_one_file_and_survives_a_lost_worker(workplace, monkeypatch):
     folder, (s3, relay, port, status) = workplace.folder, (free_port() for _ in range(4))
     for name, value in {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay}", "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "test",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay}", "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_EC2_METADATA_DISABLED": "true",
     }.items():  # fmt: skip
         monkeypatch.setenv(name, value)

@@ -93,8 +93,8 @@ def refuse_connect(master: str | None) -> None:
         raise no_connect(
             "this program has a Spark Connect session", "Use classic compute, or another process"
         )
-    if os.environ.get("SPARK_REMOTE"):
-        raise no_connect("SPARK_REMOTE is set", "Unset it, and name any cluster with --master")
+    if os.environ.get("SPARK_REMOTE") and not master:
+        raise no_connect("SPARK_REMOTE is set", "Pass --master with a cluster, or 'local[*]'")
     if _configured("remote"):
         raise no_connect("spark.remote is set", "Remove it, and name any cluster with --master")
 
