@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from ensemble_pipeline import UserError
 from ensemble_pipeline.catalog.frames import source_of_pandas
-from tests.support import Lab
+from tests.support import Lab, people
 
 
 def customers(rows=600):
@@ -334,3 +334,10 @@ def test_a_cell_whose_scale_training_left_open_is_refused(lab, spelt, cell, mess
 def test_a_time_of_day_may_gain_seconds(lab):
     trained = trained_on(lab, lambda size: f"{int(size * 24)}:30")
     assert np.ptp(trained.proba([{"x": "17:30"}, {"x": "17:30:00"}])) == 0
+
+
+def test_kept_cells_with_any_line_break_come_back_as_one_row_each(lab):
+    notes = ["one\rtwo", "one\ntwo", "one\r\ntwo", "plain"]
+    rows = lab.write(people(4).assign(note=notes), "new.parquet")
+    assert lab.predict(lab.train(people()).model, rows, keep=["note"]).note.tolist() == notes
+    assert (lab.folder / "predictions.csv").read_bytes().endswith(b",plain\n")

@@ -238,7 +238,7 @@ def test_the_model_is_written_if_mlflow_fails_later(workplace, monkeypatch, caps
     assert scores(workplace.folder / "out").shape == (50, 2)
 
 
-def test_a_misspelt_label_gets_a_short_message_before_spark_starts(workplace):
+def test_a_misspelt_label_gets_a_short_message_without_waiting_for_java(workplace):
     data = workplace.write(people().rename(columns={"y": "churned"}))
     done = command(
         "ensemble",
@@ -249,6 +249,9 @@ def test_a_misspelt_label_gets_a_short_message_before_spark_starts(workplace):
         "--out",
         "out",
         status=2,
+        PATH=str(workplace.folder),
+        JAVA_HOME=str(workplace.folder),
+        XDG_CACHE_HOME=str(workplace.folder),
         ENSEMBLE_SPARK_LOG="spark.log",
     )
     assert (

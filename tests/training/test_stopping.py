@@ -13,7 +13,10 @@ from ensemble_pipeline.stored import stored
 from tests.support import EVERY_LEARNER, people, recipe_file
 
 TREES = {"learner": "xgboost", "settings": {"rate": 0.3}}
-NO_BETTER = "The model is no better than always predicting the base rate."
+NO_BETTER = (
+    "The model is no better than always predicting the base rate, "
+    "as far as the validation rows can show."
+)
 
 
 def noise(rows, columns, seed):

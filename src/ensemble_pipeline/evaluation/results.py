@@ -130,7 +130,10 @@ def _doubts(
         f"In the test rows, {quote(shift.column)} {shift.description}." for shift in test.shifts
     ]
     if not beats_base_rate(logits, held_out.label, held_out.weight, held_out.group):
-        doubts.append("The model is no better than always predicting the base rate.")
+        doubts.append(
+            "The model is no better than always predicting the base rate, "
+            "as far as the validation rows can show."
+        )
     if (
         test.tallies
         and validation.auc - test.tallies[ENSEMBLE].auc > _TOLERATED_AUC_DROP + 1 / test.rows**0.5

@@ -47,13 +47,23 @@ def class_archive() -> Path:
     return _user_cache() / f"spark-{xxhash.xxh3_64_hexdigest(made_of.encode())}.jsa"
 
 
-def java_home() -> Path:
+def _installed_home() -> Path:
+    return (_user_cache() / "java" / "bin" / "java").resolve().parents[1]
+
+
+def find_java() -> Path | None:
     for java in (
         Path(os.environ.get("JAVA_HOME", "/nonexistent"), "bin", "java"),
         shutil.which("java"),
     ):
         if home := _home_if_recent(java):
             return home
+    return _installed_home() if (_user_cache() / "java" / "complete").exists() else None
+
+
+def java_home() -> Path:
+    if home := find_java():
+        return home
     prefix = _user_cache() / "java"
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):
@@ -76,4 +86,4 @@ def java_home() -> Path:
                 raise UserError(
                     f"Java could not be installed ({cause}). Install Java {_OLDEST} and set JAVA_HOME."
                 )
-    return (prefix / "bin" / "java").resolve().parents[1]
+    return _installed_home()

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution.java import class_archive, java_home
+from ensemble_pipeline.execution.java import class_archive, find_java, java_home
 from ensemble_pipeline.process import variable_defaults, variables_restored
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 # A worker frees and takes the same arrays for each block. Memory that it gave back to the system
-# in between would have to be cleared again, which takes a fifth of a task's time.
+# in between would have to be cleared again, which takes up to a fifth of a task's time.
 _KEPT_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(2**27),
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
@@ -88,7 +88,9 @@ def no_connect(sign: str, remedy: str) -> UserError:
 def refuse_connect(master: str | None) -> None:
     """Its address is not shown, since it may hold a token."""
     if (master or "").startswith("sc://"):
-        raise no_connect("the master is an sc:// address", "Name one such as spark://host:7077")
+        raise no_connect(
+            "the master is an sc:// address", "Name a master such as spark://host:7077"
+        )
     if "SPARK_CONNECT_MODE_ENABLED" in os.environ and "SPARK_LOCAL_REMOTE" not in os.environ:
         raise no_connect(
             "this program has a Spark Connect session", "Use classic compute, or another process"
@@ -227,7 +229,7 @@ def start_ahead(master: str | None) -> None:
         with suppress(Exception):  # The run will meet it again.
             threading.Thread(target=wake_workers, args=(start(master),), daemon=True).start()
 
-    if is_embedded(master):
+    if is_embedded(master) and find_java():  # A mistake should not wait for Java to be installed.
         threading.Thread(target=begin).start()
 
 

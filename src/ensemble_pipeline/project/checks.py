@@ -1,4 +1,4 @@
-"""The mistakes that can be found before any node runs, and before Spark starts."""
+"""The mistakes that can be found before any node runs."""
 
 from pathlib import Path
 

@@ -37,9 +37,19 @@ def check_destination(url: str, source: Source) -> None:
             raise UserError(f"--out {url} is one of the input files. Name another file.")
 
 
+class _Lines:
+    """Ends each row with a line feed alone. Python quotes a cell for a CR only if rows end in one."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+
+    def write(self, row: str) -> None:
+        self._text.write(row[:-2] + "\n")
+
+
 def _write_csv(file: IO[bytes], predicted: Predicted) -> None:
     text = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(_Lines(text), lineterminator="\r\n")
     writer.writerow(predicted.schema.names)
     for table in predicted.tables():
         columns = table.to_pydict()

@@ -184,7 +184,8 @@ class Terminal:
         self._notes(predicted.notes)
         self.shifts(predicted.shifts)
         outcome = f"{model.schema.label.column} = {quote(model.classes[1])}"
-        self.say(f"Wrote the probability of {outcome} for {predicted.rows:,} rows to {place}")
+        rows = "1 row" if predicted.rows == 1 else f"{predicted.rows:,} rows"
+        self.say(f"Wrote the probability of {outcome} for {rows} to {place}")
 
     def tracked(self, run_id: str, store: str, link: str) -> None:
         self.say(f"MLflow:  run {run_id} in {store}")

@@ -1,4 +1,4 @@
-"""Find the columns that the user named, from the head of the first file and before Spark starts."""
+"""Find the columns that the user named, from the head of the first file and without a task."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
