@@ -204,7 +204,7 @@ def test_a_file_is_fetched_once_and_in_few_requests(store, name):
     data = store.objects[f"/lake/{name}"] = gzip.compress(data, 1) if "gz" in name else data
     assert sum(map(len, sheets_of(f"s3://lake/{name}"))) == len(rows)
     assert len(store.asked) < 20
-    assert len(data) <= sum(store.fetched) < 1.25 * len(data)
+    assert len(data) <= sum(store.fetched) < len(data) + 2**21  # The head is looked at first.
 
 
 def test_a_fingerprint_comes_from_the_stores_tag_without_a_download(store):

@@ -146,7 +146,7 @@ class _Reader:
         else:
             remedy = "Mend it; a cell that holds the delimiter needs quotes."
             if row.several_lines:
-                remedy = "Mend it; a quote in it runs on to a later line, whose cells count too."
+                remedy = "Mend it; it opens a quote, so the cells of a later line count too."
             elif len(row.cells) < width and _ONLY_BLANKS.match(text, row.end):
                 remedy = (
                     f"{quote(row.cells[0])} starts a footer or a cut-off row. Remove or mend it."
