@@ -104,7 +104,7 @@ def clicks(rows: int, tools: str | None, repeats: int) -> None:
         return
     click_logs.clicks(rows, ["fh_lr", "vw", "fh_lr@1", "mllib"], 3)
     click_logs.clicks(rows, ["recipe"], 1)
-    click_logs.clicks(5 * rows, ["fh_lr", "vw", "gbt_lr"], 1)
+    click_logs.clicks(5 * rows, ["fh_lr", "vw", "fh_lr@1", "gbt_lr"], 1)
 
 
 @benchmarks.command()

@@ -98,13 +98,17 @@ def _mllib(train: Path, test: Path) -> tuple[dict, np.ndarray]:
     return vars(cost) | {"seconds": float(answer["trained"]) - started}, answer["probability"]
 
 
-def _reading_and_fitting() -> float:
-    """The seconds of those nodes in the last run, as MLflow has them."""
+def _stages() -> dict[str, float]:
+    """Where the last run's seconds went, as MLflow has them."""
     client = MlflowClient(f"sqlite:///{WORK / 'mlflow.db'}")
     experiments = [own.experiment_id for own in client.search_experiments()]
     (run,) = client.search_runs(experiments, "metrics.seconds > 0", max_results=1)
     stages = ("seconds.read_training_rows", "seconds.fit_")
-    return sum(value for key, value in run.data.metrics.items() if key.startswith(stages))
+    seconds = run.data.metrics
+    return {
+        "waiting_for_spark": seconds["seconds.wait_for_spark"],
+        "reading_and_fitting": sum(seconds[key] for key in seconds if key.startswith(stages)),
+    }
 
 
 def _ours(tool: str, train: Path, test: Path) -> tuple[dict, np.ndarray]:
@@ -113,8 +117,7 @@ def _ours(tool: str, train: Path, test: Path) -> tuple[dict, np.ndarray]:
     choice = ["--test", test] if model == "recipe" else ["--only", model]
     command = (ENSEMBLE, "train", train, "--label", "c1", "--recipe", "clicks", "--out", "clicks")
     cost = vars(measure(*command, *choice, cores=int(cores or 0)))
-    cost["reading_and_fitting"] = _reading_and_fitting()
-    return cost, our_probabilities(WORK / "clicks", test)
+    return cost | _stages(), our_probabilities(WORK / "clicks", test)
 
 
 def _report_sub_models(rows: int) -> None:

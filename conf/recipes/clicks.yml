@@ -19,7 +19,7 @@ models:
     features: {categories: [target]}
     settings: {rounds: 30, depth: 7}
   fh_dnn:
-    learner: wide_network
+    learner: wide_and_deep
     settings: {hidden: [128, 64]}
 
 combine: stack

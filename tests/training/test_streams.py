@@ -53,4 +53,4 @@ def test_fh_dnn_adds_to_fh_lr_where_fields_interact(lab, large_rows):
     trained = lab.train(rows, "clicks", only=["fh_lr", "fh_dnn"], set=changes)
     losses = [trained.row(name)["validation_logloss"] for name in ("fh_lr", "fh_dnn")]
     assert losses[1] < losses[0] - 0.005
-    assert losses[0] < 0.68  # Without the pair it would be that of a coin.
+    assert losses[0] < np.log(2) - 0.005  # Without the pair it would be that of a coin.

@@ -23,7 +23,7 @@ def test_a_large_table_is_streamed_or_sharded_and_learns_as_well(lab):
     } == {
         "logistic": ("stream", "all"),
         "leaves": ("stream", "all"),
-        "wide_network": ("stream", "all"),
+        "wide_and_deep": ("stream", "all"),
         "network": ("stream", "all"),
         "thin": ("stream", "all"),
         "xgboost": ("shards", "shards(4)"),

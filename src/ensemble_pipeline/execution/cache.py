@@ -62,7 +62,8 @@ class Cache:
             return load(f"{folder}/result.zip")
         storage.remove(folder)
         value = compute(folder)
-        storage.write_bytes(f"{folder}/result.zip", stored.dumps(value))
+        with storage.writing(f"{folder}/result.zip") as file:
+            stored.dump(value, file)
         return value
 
     def forget_unused(self) -> None:

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.fs
 from fsspec.implementations.arrow import ArrowFSWrapper
 
+from ensemble_pipeline.execution.credentials import aws_variables
+
 _ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 _HEAD_BYTES = 3 * 2**17  # A little more than a dialect is found from.
 _MOST_BYTES = 2**23
@@ -45,13 +47,18 @@ def store_of(bucket: str, user_info: str) -> ArrowFSWrapper:
     """Amazon is asked for the bucket's region. `user_info` may hold a key and its secret."""
     endpoint = next(filter(None, map(os.environ.get, _ENDPOINTS)), None)
     region = (None if endpoint else _region_of(bucket)) or os.environ.get("AWS_REGION")
-    settings = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
-    return _connect(user_info, endpoint, region, settings)
+    return _connect(user_info, endpoint, region, tuple(sorted(aws_variables().items())))
 
 
-def tag_of(file: pa.NativeFile) -> str:
+def _tag_of(file: pa.NativeFile) -> str:
     """The store's own mark of what an open file holds."""
     return bytes(file.metadata().get("ETag", b"")).decode()
+
+
+def size_and_tag(store: ArrowFSWrapper, path: str) -> tuple[int, str]:
+    """Only an open file tells its tag."""
+    with store.fs.open_input_file(path) as file:
+        return file.size(), _tag_of(file)
 
 
 class ReadAhead(io.RawIOBase):
@@ -60,7 +67,7 @@ class ReadAhead(io.RawIOBase):
     def __init__(self, store: ArrowFSWrapper, path: str, stop: int | None) -> None:
         self._file = store.fs.open_input_file(path)
         self._end = self._file.size() if stop is None else min(stop, self._file.size())
-        self._name = (path, self._end, tag_of(self._file))
+        self._name = (path, self._end, _tag_of(self._file))
         self._position = self._held_from = 0
         self._held = _heads.get(self._name, b"")
 

@@ -9,7 +9,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +36,7 @@ _KEPT_MEMORY = {
 # The JVM only schedules, so it starts fastest and smallest without its optimising compiler.
 SMALL_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms128m -XX:-UsePerfData"
 _SET_BY_PYSPARK = ("SPARK_AUTH_SOCKET_TIMEOUT", "SPARK_BUFFER_SIZE")
+_starting_ahead: list[threading.Thread] = []
 _lock = threading.Lock()
 _ours: list["SparkContext"] = []
 
@@ -214,6 +217,11 @@ def start(master: str | None) -> "SparkContext":
         return _ours[0]
 
 
+def _start_thread(target: Callable[[], None], *, daemon: bool) -> None:
+    _starting_ahead.append(thread := threading.Thread(target=target, daemon=daemon))
+    thread.start()
+
+
 def start_ahead(master: str | None) -> None:
     """Start Spark on this machine and its workers, for a command that has its imports before it."""
     import pyspark.java_gateway  # noqa: F401 (two threads that import one package can both fail)
@@ -227,10 +235,18 @@ def start_ahead(master: str | None) -> None:
 
     def begin() -> None:
         with suppress(Exception):  # The run will meet it again.
-            threading.Thread(target=wake_workers, args=(start(master),), daemon=True).start()
+            _start_thread(partial(wake_workers, start(master)), daemon=True)
 
     if is_embedded(master) and find_java():  # A mistake should not wait for Java to be installed.
-        threading.Thread(target=begin).start()
+        _start_thread(begin, daemon=False)
+
+
+def wait_for_start_ahead() -> bool:
+    """Returns whether there was any."""
+    started = bool(_starting_ahead)
+    while _starting_ahead:
+        _starting_ahead.pop(0).join()
+    return started
 
 
 def dismiss() -> "subprocess.Popen[bytes] | None":

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution import s3
 
 _UPLOAD_BYTES = 2**24
+_MARKS_OF_CHANGE = ("mtime", "created", "updated", "LastModified")
 _ESCAPES = "In the secret, write / as %2F, @ as %40, ? as %3F and # as %23"
 
 
@@ -62,6 +64,29 @@ def locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
         return fsspec.core.url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise UserError(f"{url} cannot be opened: {error}") from None
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What storage says of a file without reading it.
+
+    `marks` are its times of change. A store's `tag` changes whenever the content does.
+    """
+
+    size: int
+    marks: str = ""
+    tag: str = ""
+
+
+def stamp_of(url: str) -> Stamp:
+    filesystem, path = locate(url)
+    if isinstance(filesystem, ArrowFSWrapper):
+        size, tag = s3.size_and_tag(filesystem, path)
+        if tag:
+            return Stamp(size, tag=tag)
+    info = filesystem.info(path)
+    marks = repr([info.get(mark) for mark in _MARKS_OF_CHANGE])
+    return Stamp(info["size"], marks, info.get("ETag") or info.get("etag") or "")
 
 
 class _Until(io.RawIOBase):

@@ -43,8 +43,8 @@ def _one_hot(inputs: Inputs) -> tuple[Integers, scipy.sparse.csr_array]:
     tokens = inputs.slots_as_tokens()
     if inputs.tokens is not None:
         tokens = side_by_side([tokens, inputs.tokens])
-    used = np.unique(tokens.codes).astype(np.uint64)
-    columns = Vocabulary(used).find(tokens.codes.astype(np.uint64))
+    used = np.unique(tokens.codes)
+    columns = Vocabulary(used).find(tokens.codes)
     entries = (tokens.values, columns, tokens.starts.astype(np.int32))
     return used, scipy.sparse.csr_array(entries, shape=(len(inputs), len(used)))
 

@@ -124,18 +124,20 @@ class OnlineLogistic:
         """The weight of each slot of each row."""
         return self.table.reshape(-1).take(2 * inputs.slots)
 
-    def predict(self, inputs: Inputs) -> Floats:
-        """The logits of rows without tokens, as the weights now stand."""
-        dense = self.table[self.buckets :, 0]
-        return self.weights_of(inputs).sum(axis=1) + inputs.numbers @ dense[:-1] + dense[-1]
+    @property
+    def dense(self) -> Floats:
+        return self.table[self.buckets : -1, 0]
+
+    @property
+    def intercept(self) -> float:
+        return float(self.table[-1, 0])
 
     def merged(self, replicas: Iterable["OnlineLogistic"]) -> "OnlineLogistic":
         return replace(self, table=merge_tables(self.table, (r.table for r in replicas), self.rate))
 
     def model(self) -> Linear:
-        weights = self.table[:, 0]
-        used = np.flatnonzero(weights[: self.buckets])
-        return make_linear(weights[-1], weights[self.buckets : -1], used, weights[used])
+        used = np.flatnonzero(self.table[: self.buckets, 0])
+        return make_linear(self.intercept, self.dense, used, self.table[used, 0])
 
 
 def new_online(opening: Batch, buckets: int, rate: float) -> OnlineLogistic:

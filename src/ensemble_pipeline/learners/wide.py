@@ -36,8 +36,9 @@ _MOST_VECTORS = 2**16
 _WEIGHT_SCALE = np.float32(4)
 
 
+@stored_as("WideSettings")
 class WideSettings(NetworkSettings):
-    """The settings of `wide_network`. `penalty` and `wide_rate` are those of its regression."""
+    """The settings of `wide_and_deep`. `penalty` and `wide_rate` are those of its regression."""
 
     hidden: tuple[PositiveInt, ...] = Field((128, 64), min_length=1)
     dropout: float = Field(0, ge=0, lt=1)
@@ -50,24 +51,22 @@ class WideSettings(NetworkSettings):
     wide_rate: float | None = Field(None, gt=0)
 
 
-def _deep_inputs(inputs: Inputs, weights: Floats) -> Inputs:
+def _through(wide: Linear | OnlineLogistic, inputs: Inputs) -> tuple[Floats, Inputs]:
+    """The regression's logits, and the network's inputs."""
+    weights = wide.weights_of(inputs)
+    logits = wide.intercept + inputs.numbers @ wide.dense + weights.sum(axis=1, dtype=np.float64)
     numbers = np.hstack([inputs.numbers, _WEIGHT_SCALE * weights])
-    return Inputs(numbers, inputs.slots % np.int32(_MOST_VECTORS))
+    return logits, Inputs(numbers, inputs.slots % np.int32(_MOST_VECTORS))
 
 
 def _after(wide: Linear | OnlineLogistic, batch: Batch) -> Batch:
     """The rows as the network sees them."""
-    inputs = _deep_inputs(batch.inputs, wide.weights_of(batch.inputs))
-    offset = batch.offset + wide.predict(batch.inputs).astype(np.float32)
-    return replace(batch, inputs=inputs, offset=offset)
+    logits, inputs = _through(wide, batch.inputs)
+    return replace(batch, inputs=inputs, offset=batch.offset + logits.astype(np.float32))
 
 
 def _deep_job(job: Job, validation: Batch | None = None) -> Job:
     return replace(job, validation=validation, buckets=min(job.buckets, _MOST_VECTORS))
-
-
-def _deep_settings(settings: WideSettings) -> NetworkSettings:
-    return NetworkSettings(**settings.model_dump(include=set(NetworkSettings.model_fields)))
 
 
 @stored_as("WideNetwork")
@@ -77,8 +76,8 @@ class WideNetwork:
     deep: Network
 
     def predict(self, inputs: Inputs) -> Floats:
-        deep_inputs = _deep_inputs(inputs, self.wide.weights_of(inputs))
-        return self.wide.predict(inputs) + self.deep.predict(deep_inputs)
+        logits, deep_inputs = _through(self.wide, inputs)
+        return logits + self.deep.predict(deep_inputs)
 
 
 def _regression(batch: Batch, job: Job, penalty: float) -> Linear:
@@ -108,7 +107,7 @@ def fit_wide(batches: Iterable[Batch], job: Job, settings: WideSettings) -> Fitt
         for others, own in map(sides, np.unique(inner))
     ]
     validation = None if job.validation is None else _after(wide, job.validation)
-    deep = fit_network(rows, _deep_job(job, validation), _deep_settings(settings))
+    deep = fit_network(rows, _deep_job(job, validation), settings)
     assert isinstance(deep.model, Network)
     quarter_logits = deep.quarter_logits
     if job.validation is not None and quarter_logits is not None:
@@ -143,7 +142,7 @@ class WideFit:
 def start_wide(opening: Batch, job: Job, settings: WideSettings) -> WideFit:
     """A trial finds the regression's rate and the network's knots. Then both start afresh."""
     trial = start_online(opening, job.buckets, settings.wide_rate)
-    deep = begin_network(_after(trial, opening), _deep_job(job), _deep_settings(settings))
+    deep = begin_network(_after(trial, opening), _deep_job(job), settings)
     fit = WideFit(new_online(opening, job.buckets, trial.rate), deep)
     fit.advance(opening)
     return fit
@@ -154,8 +153,8 @@ def _seconds(settings: WideSettings, rows: int, width: int) -> float:
     return 3 * wide + network_seconds(settings, rows, width)
 
 
-WIDE_NETWORK = Learner(
-    name="wide_network",
+WIDE_AND_DEEP = Learner(
+    name="wide_and_deep",
     fit=fit_wide,
     settings=WideSettings,
     encoding={"numbers": ("plain", "binned"), "categories": ("hashed",), "pairs": "auto"},

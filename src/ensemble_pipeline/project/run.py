@@ -21,7 +21,7 @@ from ensemble_pipeline.errors import UserError, redact, secrets_hidden
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
-from ensemble_pipeline.execution.session import check_master, dismiss
+from ensemble_pipeline.execution.session import check_master, dismiss, wait_for_start_ahead
 from ensemble_pipeline.features.fields import name_keys
 from ensemble_pipeline.parameters import Options
 from ensemble_pipeline.pipelines.wiring import product_pipelines
@@ -103,6 +103,9 @@ class Run:
         self._name = self._full_name(pipeline_name)
         self.tracker.open(self._name)  # While Spark starts.
         self.warn(*self.tracker.warnings)
+        ready = time.time()
+        if wait_for_start_ahead():  # Or the first node would be charged with the wait.
+            self.seconds["wait_for_spark"] = time.time() - ready
 
     def import_ahead(self) -> None:
         """Slow imports take a core that is idle while single tasks describe the table."""

@@ -1,41 +1,15 @@
 """What a file held when a run began, and whether that is what was then read."""
 
-from dataclasses import dataclass
-
 import xxhash
-from fsspec.implementations.arrow import ArrowFSWrapper
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.execution import s3, storage
+from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.storage import Stamp, stamp_of
 
 _HASHED_WHOLE = 256 * 2**20
 _BLOCK_BYTES = 2**22
 # Two writes within one tick of the clock leave the same times, and only a small file is so quick.
 _HASHED_AGAIN = 16 * 2**20
-_MARKS_OF_CHANGE = ("mtime", "created", "updated", "LastModified")
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """What storage says of a file without reading it.
-
-    `marks` are its times of change. A store's `tag` changes whenever the content does.
-    """
-
-    size: int
-    marks: str = ""
-    tag: str = ""
-
-
-def stamp_of(url: str) -> Stamp:
-    filesystem, path = storage.locate(url)
-    if isinstance(filesystem, ArrowFSWrapper):  # Only an open file tells its tag.
-        with filesystem.fs.open_input_file(path) as file:
-            if tag := s3.tag_of(file):
-                return Stamp(file.size(), tag=tag)
-    info = filesystem.info(path)
-    marks = repr([info.get(mark) for mark in _MARKS_OF_CHANGE])
-    return Stamp(info["size"], marks, info.get("ETag") or info.get("etag") or "")
 
 
 def fingerprint_of(url: str, stamp: Stamp) -> str:

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError, listing, located, quote
+from ensemble_pipeline.execution.storage import stamp_of
 from ensemble_pipeline.reading.columnar import Columnar, open_arrow, open_orc, open_parquet
 from ensemble_pipeline.reading.delimited import find_row, read_delimited
 from ensemble_pipeline.reading.dialect import find_dialect
-from ensemble_pipeline.reading.fingerprints import check_unchanged, stamp_of
+from ensemble_pipeline.reading.fingerprints import check_unchanged
 from ensemble_pipeline.reading.formats import find_format
 from ensemble_pipeline.reading.opening import DAMAGE, is_compressed, open_seekable
 from ensemble_pipeline.reading.pieces import WHOLE, Piece, between, cut_text

@@ -14,9 +14,10 @@ import xxhash
 
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.storage import Stamp, stamp_of
 from ensemble_pipeline.reading import lakes
 from ensemble_pipeline.reading.download import download
-from ensemble_pipeline.reading.fingerprints import Stamp, fingerprint_of, stamp_of
+from ensemble_pipeline.reading.fingerprints import fingerprint_of
 
 _NOT_DATA = (".md", ".crc", ".html", ".pdf", ".png", ".py", ".ipynb", ".yml", ".yaml")
 _MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")

@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 64
 
 @compiled_in_place
 def _find_ends(bitmap: Keys, ends: Integers) -> None:
-    """The positions of the set bits. `np.flatnonzero` takes several times as long."""
+    """The positions of the set bits."""
     cells = _U(0)
     for j in range(len(bitmap)):
         bits = bitmap[j]

@@ -117,10 +117,7 @@ def _code(
 
 
 def as_codes(cells: pa.Array) -> pa.DictionaryArray:
-    """Text as its distinct values, null among them, and each cell's position among those.
-
-    Arrow's own `dictionary_encode` takes several times as long.
-    """
+    """Text as its distinct values, null among them, and each cell's position among those."""
     rows = len(cells)
     places = np.full(2 << rows.bit_length(), -1, np.int32)
     keys, (sizes, firsts, codes) = np.empty(rows, np.uint64), np.empty((3, rows), np.int32)

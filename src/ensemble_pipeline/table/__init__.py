@@ -1,1 +1,1 @@
-"""Tables as Parquet parts in a work folder, addressed by row number."""
+"""Tables as Arrow parts in a work folder, addressed by row number."""

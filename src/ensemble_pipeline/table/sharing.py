@@ -36,7 +36,7 @@ def _pieces(request: Request, task: tuple[File, int]) -> list[Piece]:
 
 def cut_groups(runner: Runner, groups: list[list[File]], request: Request) -> list[list[Piece]]:
     """The pieces of each group. Only a file that is more than a task's fair share is cut."""
-    sizes = [group[0].size or 0 for group in groups]
+    sizes = [sum(file.size or 0 for file in group) for group in groups]
     workers = runner.workers
     tasks = _TASKS_PER_WORKER * workers if workers > 1 else 1
     counts = [min(math.ceil(tasks * own / (sum(sizes) or 1)), own // _TASK_BYTES) for own in sizes]

@@ -16,6 +16,7 @@ from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Stream, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.recipes.resolve import token_width
+from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.training.fit import Fit, FitResult, Scores
@@ -40,12 +41,30 @@ def _count_replicas(rows: int) -> int:
     return 2 ** int(math.log2(max(2, rows // _ROWS_PER_REPLICA)))
 
 
-def _mixes(fit: Fit) -> list[Mix]:
-    """Each mix is a few blocks from far apart, whose rows are shuffled together."""
-    blocks = len(fit.folds.blocks(fit.fold))
-    per_mix = min(_MIXED_BLOCKS, max(2, blocks // _WANTED_MIXES))
-    mixes = fit.folds.interleaved(fit.fold, math.ceil(blocks / per_mix))
-    return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(len(mixes))]
+def _count_rounds(rows: int) -> int:
+    wanted = rows / _count_replicas(rows) / _ROWS_PER_ROUND
+    return int(np.clip(wanted, _FEWEST_ROUNDS, _MOST_ROUNDS))
+
+
+def _count_opening(fit: Fit, streaming: Streaming, blocks: int) -> int:
+    """How many of the blocks the stream starts from."""
+    rows = min(streaming.opening_rows, fit.planned.shard_rows)
+    wanted = math.ceil(blocks * rows / fit.folds.labelled.training_rows)
+    most = int(blocks * (_MOST_SPENT_SHARE if streaming.spends else _MOST_OPENING_SHARE))
+    return max(1, min(wanted, most))
+
+
+def _mixes(fit: Fit, blocks: Sequence[Block]) -> list[Mix]:
+    """Each mix is a few blocks from far apart, whose rows are shuffled together.
+
+    Every replica gets as many in every round, so that none waits for another.
+    """
+    rows = fit.folds.labelled.training_rows
+    shares = _count_replicas(rows) * _count_rounds(rows)
+    per_mix = min(_MIXED_BLOCKS, max(2, len(blocks) // _WANTED_MIXES))
+    count = min(len(blocks), shares * math.ceil(len(blocks) / per_mix / shares))
+    order = np.random.default_rng(fit.seed).permutation(count)
+    return [blocks[i::count] for i in order]
 
 
 def _in_steps(batch: Batch, seed: int | list[int]) -> Iterator[Batch]:
@@ -70,14 +89,16 @@ def _start(fit: Fit, blocks: Mix, folder: str) -> str:
 
 
 def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix]) -> tuple[str, int]:
-    """Returns the new state, and how many of the mixes there was time for."""
+    """Returns the new state, and how many blocks there was time for."""
     state: Stream = load(file)
-    for done, blocks in enumerate(mixes):
+    done = 0
+    for blocks in mixes:
         for batch in _shuffled(fit, blocks, epoch):
             if fit.clock() > fit.deadline:
                 return save(folder, state), done
             state.advance(batch)
-    return save(folder, state), len(mixes)
+        done += len(blocks)
+    return save(folder, state), done
 
 
 def _merge(base: str, folder: str, replicas: Sequence[str]) -> str:
@@ -123,7 +144,7 @@ class _Pass:
     terms_file: str
     scores_file: str
     losses: Floats | None
-    mixes_seen: int
+    blocks_seen: int
     late: bool
 
 
@@ -146,14 +167,6 @@ def _scores_at(fit: Fit, files: list[str]) -> Scores:
     return fit.scores_of(each[-1].plain, each[-1].pooled, by_judge)
 
 
-def _count_opening(fit: Fit, streaming: Streaming, mixes: int) -> int:
-    """How many of the mixes the stream starts from."""
-    rows = min(streaming.opening_rows, fit.planned.shard_rows)
-    wanted = round(mixes * rows / fit.folds.labelled.training_rows)
-    most = int(mixes * (_MOST_SPENT_SHARE if streaming.spends else _MOST_OPENING_SHARE))
-    return max(1, min(wanted, most))
-
-
 def _count_passes(fit: Fit, streaming: Streaming) -> int:
     if fit.earlier:
         return int(fit.earlier.tuned_settings["passes"])
@@ -169,8 +182,7 @@ def _run_pass(
     """From the state in `file`. In each round the replicas advance, and are then merged."""
     rows = fit.folds.labelled.training_rows
     replicas = _count_replicas(rows)
-    wanted = int(np.clip(rows / replicas / _ROWS_PER_ROUND, _FEWEST_ROUNDS, _MOST_ROUNDS))
-    rounds = share_out(mixes, max(1, min(wanted, len(mixes) // replicas))) or [[]]
+    rounds = share_out(mixes, max(1, min(_count_rounds(rows), len(mixes) // replicas))) or [[]]
     seen, start = 0, file
     for own in rounds:
         advanced = runner.map(partial(_advance, fit, file, folder, epoch), share_out(own, replicas))
@@ -206,18 +218,18 @@ def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> 
 def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> FitResult:
     streaming = fit.learner.streaming
     assert streaming is not None
-    mixes = _mixes(fit)
-    opening = _count_opening(fit, streaming, len(mixes))
-    blocks = [block for mix in mixes[:opening] for block in mix]
-    file = run_one(runner, partial(_start, fit, blocks, folder))
+    blocks = fit.folds.blocks(fit.fold)
+    opening = [blocks[i] for i in evenly(len(blocks), _count_opening(fit, streaming, len(blocks)))]
+    others = sorted(set(blocks) - set(opening))
+    file = run_one(runner, partial(_start, fit, opening, folder))
     passes: list[_Pass] = []
     for epoch in range(_count_passes(fit, streaming)):
-        unseen = mixes[opening:] if streaming.spends or epoch == 0 else mixes
-        passes.append(_run_pass(fit, runner, folder, file, epoch, unseen))
+        mixes = _mixes(fit, others if streaming.spends or epoch == 0 else blocks)
+        passes.append(_run_pass(fit, runner, folder, file, epoch, mixes))
         file = passes[-1].file
         if passes[-1].late or len(passes) - _best_passes(passes).max() > _PATIENCE:
             break
-    seen = opening + sum(own.mixes_seen for own in passes)
-    result = _result(fit, runner, passes, min(1, seen / len(mixes)))
+    seen = len(opening) + sum(own.blocks_seen for own in passes)
+    result = _result(fit, runner, passes, min(1, seen / len(blocks)))
     storage.remove(folder)
     return result

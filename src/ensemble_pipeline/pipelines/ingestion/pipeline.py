@@ -1,4 +1,4 @@
-"""From files or frames to Parquet parts and a schema."""
+"""From files or frames to parts and a schema."""
 
 from kedro.pipeline import Node, Pipeline
 
