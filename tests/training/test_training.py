@@ -47,7 +47,9 @@ def test_a_large_table_with_its_few_positives_first_comes_out_calibrated(lab):
     for entry in lab.train(
         table.sort_values("y", ascending=False), recipe, test=table
     ).figures.leaderboard:
-        assert entry.figures["test_predicted_to_observed"] == pytest.approx(1, abs=0.1), entry.model
+        # The stack's level rests on some 140 held-out positives, which leave it 9% of noise.
+        slack = 0.2 if entry.model == "ensemble" else 0.1
+        assert entry.figures["test_predicted_to_observed"] == pytest.approx(1, abs=slack)
         assert entry.figures["test_auc"] > 0.75
 
 
