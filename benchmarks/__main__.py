@@ -7,7 +7,8 @@ import click
 from benchmarks import clicks as click_logs
 from benchmarks import growth as sizes
 from benchmarks import portfolio as choosing
-from benchmarks import structures, tables
+from benchmarks import structures, tables, trust
+from benchmarks import updates as drifting
 
 _TABLES = "adult,amazon,bank,csgo,dota,hearthstone,telco"
 _data = click.option(
@@ -113,6 +114,41 @@ def clicks(rows: int, tools: str | None, repeats: int) -> None:
 def hashed(data: Path, names: str) -> None:
     """The click recipe's fh_dnn against its fh_lr, on real tables of categories."""
     tables.hashed(data / "arena", names.split(","))
+
+
+@benchmarks.command()
+@click.option("--rows", default=1_000_000, help="In a day.")
+@click.option("--only", multiple=True, help="A sub-model of the click recipe.")
+@click.option("--updates", "count", default=30, help="After so many, size and speed are measured.")
+def updates(rows: int, only: tuple[str, ...], count: int) -> None:
+    """Updating against retraining, on simulated click logs that drift."""
+    drifting.clicks(rows, list(only), count)
+
+
+@benchmarks.command()
+@_data
+@click.option("--seconds", default=60.0)
+@click.option("--table", default="hotel")
+def months(data: Path, seconds: float, table: str) -> None:
+    """A stale, an updated and a retrained model, month by month."""
+    drifting.months(data / "text-and-time" / table, seconds)
+
+
+@benchmarks.command()
+@_data
+@click.option("--seconds", default=60.0)
+def monotone(data: Path, seconds: float) -> None:
+    """Test log loss with and without monotone columns."""
+    trust.monotone(data, seconds)
+
+
+@benchmarks.command()
+@_data
+@click.option("--seconds", default=40.0)
+@click.option("--table", default="adult")
+def explaining(data: Path, seconds: float, table: str) -> None:
+    """Explanations against exact Shapley values, and their time against a plain scoring."""
+    trust.explaining(data / table, seconds)
 
 
 @benchmarks.command()

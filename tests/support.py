@@ -16,6 +16,7 @@ import yaml
 from kedro.runner import SequentialRunner
 from scipy.special import expit
 
+from ensemble_pipeline import stored
 from ensemble_pipeline.catalog.output import DOCUMENTS
 from ensemble_pipeline.execution.budget import Budget
 from ensemble_pipeline.execution.cache import Cache
@@ -157,6 +158,14 @@ class Lab:
     def train(self, data, recipe=None, **given):
         """All but the publishing, which is slow."""
         return self.run(["figures", "importance"], data, recipe, **given)
+
+    def update(self, model, data, outputs=("new_figures",), **given):
+        """The datasets of an update, with `model` as the new one."""
+        file = self.write(stored.dumps(model), f"parent-{time.time_ns()}.zip")
+        given |= {"model": file, "train": self.files(data, "new.csv")}
+        run = self._run(product_pipelines()["update"].to_outputs(*outputs), given)
+        run.ensemble = run.new_ensemble
+        return run
 
     def drift(self, model, data):
         return predict(

@@ -1,5 +1,6 @@
 """The manual's `sh` and `python` blocks, and the notebooks, run as they are written."""
 
+import json
 import os
 import re
 import shutil
@@ -45,6 +46,24 @@ def test_the_manual_goes_from_a_file_to_a_served_prediction(clone):
     assert "normalised entropy" in shell("".join(blocks("docs/usage.md", "sh")))
     scripts = blocks("docs/usage.md", "python") + blocks("docs/serving.md", "python")
     assert "Name: probability, Length: 1500" in command("python", "-c", "\n".join(scripts)).stdout
+
+
+def test_the_scheduled_days_promote_refuse_and_roll_back(clone):
+    printed = shell("exec 2>&1\n" + "".join(blocks("docs/daily.md", "sh")))
+    told = re.findall(r"churn@champion (is now|stays on|is back on) version (\d)", printed)
+    assert told == [("is now", "1"), ("is now", "2"), ("stays on", "2"), ("is back on", "1")]
+    assert json.loads((clone.folder / "figures/thursday.json").read_text())["rows"] == 700
+    assert (
+        "<Ensemble of logistic"
+        in command("python", "-c", *blocks("docs/daily.md", "python")).stdout
+    )
+
+
+def test_the_careful_model_decides_and_keeps_its_order(clone):
+    printed = shell(*blocks("docs/decisions.md", "sh"))
+    assert "never falls with a rise in 'support_calls'" in printed
+    assert (clone.folder / "careful.csv").read_text().startswith("customer,probability,decision\n")
+    assert load_recipe(clone.write(*blocks("docs/decisions.md", "yaml"), "own.yml")).monotone
 
 
 def test_the_recipes_in_the_manual_are_valid(lab):

@@ -11,6 +11,12 @@ validation_table: {<<: *files, files: "${run:validation}"}
 test_table: {<<: *files, files: "${run:test}"}
 scoring_table: {<<: *files, files: "${run:score}"}
 
+parent_model:
+  type: ensemble_pipeline.catalog.given.GivenModelDataset
+  source: ${run:model}
+  folder: ${run:folder}
+  metadata: {kedro-viz: {layer: inputs}}
+
 engine:
   type: ensemble_pipeline.catalog.work.EngineDataset
   folder: ${run:private}
@@ -94,6 +100,7 @@ sample: {<<: *prepared, file: 04_feature/sample.zip}
 card_counts: {<<: *prepared, file: 04_feature/card_counts.zip}
 differences: {<<: *prepared, file: 04_feature/differences.zip}
 text_tokens: {<<: *prepared, file: 04_feature/text_tokens.zip}
+expressions: {<<: *prepared, file: 04_feature/expressions.zip}
 "derived_by_{transform}": {<<: *prepared, file: "04_feature/derived_by_{transform}.zip"}
 feature_set: {<<: *prepared, file: 04_feature/feature_set.zip}
 labelled_parts: {<<: *prepared, file: 04_feature/labelled_parts.zip}
@@ -118,8 +125,26 @@ fits: {<<: *learned, file: 06_models/fits.zip}
 
 held_out_logits: {<<: *learned, file: 06_models/held_out_logits.zip}
 stacking_weights: {<<: *learned, file: 06_models/stacking_weights.zip}
+assembled: {<<: *learned, file: 06_models/assembled.zip}
 ensemble: {<<: *learned, file: 06_models/ensemble.zip}
 
 test_scores: {<<: *learned, file: 07_model_output/test_scores.zip}
 importance: {<<: *learned, file: 07_model_output/importance.zip}
 figures: {<<: *learned, file: 07_model_output/figures.zip}
+
+# And those of an update.
+
+parent: {<<: *prepared, file: update/parent.zip}
+parent_recipe: {<<: *prepared, file: update/parent_recipe.zip}
+new_parts: {<<: *prepared, file: update/new_parts.zip}
+new_summary: {<<: *prepared, file: update/new_summary.zip}
+new_rows: {<<: *prepared, file: update/new_rows.zip}
+new_split: {<<: *prepared, file: update/new_split.zip}
+new_counts: {<<: *learned, file: update/new_counts.zip}
+new_fits: {<<: *learned, file: update/new_fits.zip}
+new_held_out_logits: {<<: *learned, file: update/new_held_out_logits.zip}
+new_stacking_weights: {<<: *learned, file: update/new_stacking_weights.zip}
+new_ensemble: {<<: *learned, file: update/new_ensemble.zip}
+new_test_scores: {<<: *learned, file: update/new_test_scores.zip}
+new_importance: {<<: *learned, file: update/new_importance.zip}
+new_figures: {<<: *learned, file: update/new_figures.zip}

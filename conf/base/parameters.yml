@@ -1,4 +1,4 @@
-# The options of `ensemble train` and `ensemble predict`; docs/usage.md explains each.
+# The options of `ensemble`; docs/usage.md and docs/daily.md explain each.
 # Set your own in conf/local/parameters.yml, or with --params. Any key of the recipe can be set
 # there too, such as `models.trees.settings.depth: 4`.
 
@@ -25,6 +25,13 @@ categorical: []
 number: []
 text: []
 
+derive: null # A map such as {ratio: debt / income}.
+monotone: null # A map such as {age: up}.
+threshold: null # One of these four sets a decision rule.
+top: null
+recall: null
+cost: null # In quotes: "1:5".
+
 encoding: utf-8
 decimal: null
 dates: null
@@ -35,3 +42,14 @@ out: data/08_reporting
 predictions: data/07_model_output/predictions.csv
 keep: []
 explain: false
+
+# For the pipelines update, predict, evaluate, compare, promote and rollback.
+model: null # An output folder or an MLflow URI. Without one, all but update take `out`.
+against: null
+half_life: null
+by: null
+json_file: null
+fail_on_drift: false
+alias: null
+if_better: []
+reason: null

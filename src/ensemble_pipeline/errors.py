@@ -24,6 +24,10 @@ class UserError(ValueError):
         super().__init__(redact(message))
 
 
+class Refused(Exception):
+    """A gate said no. The command then exits with status 3, which a scheduler can tell from a crash."""
+
+
 def redact(text: str) -> str:
     """Take the user, password and query, where tokens travel, out of every URL in the text."""
     text = _IN_DOUBT.sub(r"\1...", text)

@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Self
@@ -19,6 +20,8 @@ from ensemble_pipeline.launch import launch
 from ensemble_pipeline.model.saving import load_model
 from ensemble_pipeline.parameters import is_recipe_key
 from ensemble_pipeline.recipes.changes import parse_assignments
+from ensemble_pipeline.schema.labels import decide_label
+from ensemble_pipeline.schema.names import lies_within
 
 _LABEL, _WEIGHT, _GROUP = "(label)", "(weight)", "(group)"
 _DENSE_CELLS_AT_ONCE = 10_000_000
@@ -34,13 +37,37 @@ def _frame(rows: Any) -> pd.DataFrame:
     return (rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)).rename(columns=str)
 
 
+def _names(classes: Any) -> list[str]:
+    """The classes as text, or their places if a file could not tell them apart, as with `NA`."""
+    names = [str(own).strip() for own in classes]
+    try:
+        decide_label(_LABEL, Counter(names), None)
+    except UserError:
+        return ["0", "1"]
+    return names
+
+
+def _shares(importance: Mapping[str, float], columns: list[str]) -> Floats:
+    """Of each column in the whole importance. One of records has that of all its fields."""
+    place = {name: j for j, name in enumerate(columns)}
+    sizes = np.zeros(len(columns))
+    for name, size in importance.items():
+        holders = (
+            j for j, own in enumerate(columns) if own.strip() == name or lies_within(name, own)
+        )
+        if (j := place[name] if name in place else next(holders, None)) is not None:
+            sizes[j] += size
+    return sizes / (sizes.sum() or 1)
+
+
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):
     """Parameters are the options of `ensemble train`. With `out`, the run's files are kept there.
 
     `set` maps dotted keys of the recipe to values, and `set_params` takes those keys too. `label`
     names the outcome's column, which `validation` and `test` (frames or files) then have.
 
-    After `fit`, `model_` is the ensemble and `leaderboard_` its leaderboard. What the command would
+    After `fit`, `model_` is the ensemble, `leaderboard_` its leaderboard, and `feature_importances_`
+    each column's share of the effects that explain rows. What the command would
     warn of, such as a column that gives the label away, `fit` raises as a UserWarning.
     """
 
@@ -72,6 +99,12 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         work: str | None = None,
         seed: int = 0,
         out: str | None = None,
+        derive: Mapping[str, str] | Sequence[str] | None = None,
+        monotone: Mapping[str, str] | Sequence[str] | None = None,
+        threshold: float | None = None,
+        top: float | None = None,
+        recall: float | None = None,
+        cost: str | tuple[float, float] | None = None,
     ) -> None:
         self.recipe, self.set, self.time_limit, self.metric = recipe, set, time_limit, metric
         self.label, self.positive, self.validation, self.test = label, positive, validation, test
@@ -79,7 +112,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.drop, self.categorical, self.number, self.text = drop, categorical, number, text
         self.encoding, self.decimal, self.dates, self.sheet = encoding, decimal, dates, sheet
         self.master, self.work, self.seed, self.out = master, work, seed, out
-        self.only = only
+        self.only, self.derive, self.monotone = only, derive, monotone
+        self.threshold, self.top, self.recall, self.cost = threshold, top, recall, cost
 
     def set_params(self, **params: Any) -> Self:
         """A key of the recipe is written with dots or, as is usual in scikit-learn, with `__`."""
@@ -92,8 +126,17 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
             self.set = parse_assignments(self.set) | added
         return self
 
-    def _positive_place(self, classes: Any) -> int:
+    def _positive_place(self, classes: Any, counts: Any) -> int:
+        """The second class, as in scikit-learn, where the command might take the rarer."""
         if self.positive is None:
+            names = _names(classes)
+            commands = decide_label(_LABEL, Counter(dict(zip(names, counts, strict=True))), None)
+            options = (self.monotone, self.threshold, self.top, self.recall, self.cost)
+            if commands.positive != names[1] and any(options):
+                raise UserError(
+                    f"a decision rule or a direction could be meant for either of {listing(classes)}. "
+                    "Name the class in positive=."
+                )
             return 1
         for place, value in enumerate(classes):
             if self.positive in (value, str(value)):
@@ -124,15 +167,16 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(rows, y, sample_weight, groups)
         labels = column_or_1d(y)
         known = ~pd.isna(labels)
-        classes = np.unique(labels[known])
+        classes, places, counts = np.unique(labels[known], return_inverse=True, return_counts=True)
         if len(classes) != 2:
             raise UserError(f"y must hold exactly two classes, but holds {listing(classes)}.")
-        positive = self._positive_place(classes)
+        positive = self._positive_place(classes, counts)
         table, given = rows.copy(deep=False), self.get_params(deep=False)
         if self.label is None:
-            table[_LABEL] = np.nan
-            table.loc[known, _LABEL] = (labels[known] == classes[positive]).astype(float)
-            given |= {"label": _LABEL, "positive": "1"}
+            names, cells = _names(classes), np.full(len(labels), None)
+            cells[known] = np.array(names, object)[places]
+            table[_LABEL] = cells
+            given |= {"label": _LABEL, "positive": names[positive]}
         else:
             table[self.label], given["positive"] = labels, str(classes[positive])
         for role, column, values in (("weight", _WEIGHT, sample_weight), ("group", _GROUP, groups)):
@@ -142,10 +186,11 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         with tempfile.TemporaryDirectory(prefix="ensemble-") as scratch:
             out = str(self.out or scratch)
             given |= {"out": out, "recipe": str(self.recipe)}
-            run_warnings = launch("train", given, frames, silent=True)
+            results, run_warnings = launch("train", given, frames, silent=True)
             self.model_, self.leaderboard_ = load_model(out), pd.read_csv(f"{out}/leaderboard.csv")
         self.classes_, self.n_features_in_ = classes, rows.shape[1]
         self.feature_names_in_ = np.asarray(rows.columns, object)
+        self.feature_importances_ = _shares(results.importance, list(rows.columns))
         self._columns = [0, 1] if positive else [1, 0]
         for text in run_warnings:
             warnings.warn(text, stacklevel=2)
@@ -165,8 +210,12 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         return np.vstack([self.model_.predict_proba(_frame(rows[at : at + step])) for at in starts])
 
     def predict(self, X: Any) -> Any:
-        likelier = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likelier]
+        """By the decision rule or, without one, the likelier class."""
+        probabilities, (negative, positive) = self.predict_proba(X), self._columns
+        if (decision := self.model_.decision) is None:
+            return self.classes_[probabilities.argmax(axis=1)]
+        flagged = probabilities[:, positive] >= decision.threshold
+        return self.classes_[np.where(flagged, positive, negative)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """What passes from the features to a learner."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,10 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.label)
+
+    def after(self, logits: Floats) -> "Batch":
+        """The rows of which these logits are known already."""
+        return replace(self, offset=self.offset + logits.astype(np.float32))
 
     def take(self, positions: Integers) -> "Batch":
         return Batch(

@@ -24,6 +24,7 @@ with variable_defaults({"KEDRO_LOGGING_CONFIG": str(_UNCHANGED)}):
 
     from ensemble_pipeline.catalog.current import ProjectCatalog
     from ensemble_pipeline.catalog.entries import run_values
+    from ensemble_pipeline.evaluation.results import Results
     from ensemble_pipeline.parameters import TABLE_OPTIONS, parse_parameters
     from ensemble_pipeline.pipelines.wiring import product_pipelines
     from ensemble_pipeline.project.datasets import FilesDataset
@@ -76,8 +77,8 @@ def launch(
     silent: bool = False,
     started: float | None = None,
     last: bool = False,
-) -> list[str]:
-    """Run `train` or `search` with these parameters, and return the run's warnings.
+) -> tuple[Results, list[str]]:
+    """Run `train`, `search` or `update` with these parameters. Returns its results and warnings.
 
     The work folder goes when the run ends, so the nodes that only serve to show it are left out.
     """
@@ -99,4 +100,4 @@ def launch(
             hooks.before_pipeline_run(run, pipeline, catalog)
             SequentialRunner().run(pipeline, catalog, manager)
             hooks.after_pipeline_run()
-    return manner.warnings
+    return catalog.load("results"), manner.warnings

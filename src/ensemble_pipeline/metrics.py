@@ -112,15 +112,17 @@ def tally(logits: Floats, label: Floats, weight: Floats) -> Tally:
     return _gather(logits.astype(np.float64), weight * label, weight * (1 - label))
 
 
+def coarse(logits: Floats, scores: int) -> Floats:
+    """Exact for up to half a million `scores`. Beyond, they are rounded so that memory is bounded."""
+    return np.round(logits * _GRID) / _GRID if scores > _EXACT_SCORES else logits
+
+
 def merge_tallies(parts: Sequence[Tally]) -> Tally:
-    """Exact for up to half a million scores. Beyond, logits are rounded so that memory is bounded."""
     logits, positives, negatives = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("logits", "positives", "negatives")
     )
-    if len(logits) > _EXACT_SCORES:
-        logits = np.round(logits * _GRID) / _GRID
-    return _gather(logits, positives, negatives)
+    return _gather(coarse(logits, len(logits)), positives, negatives)
 
 
 def loss(metric: Metric, logits: Floats, label: Floats, weight: Floats) -> float:

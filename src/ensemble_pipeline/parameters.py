@@ -1,19 +1,41 @@
 """What a user sets for a run, and the typed groups in which the nodes are given it."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.metrics import Metric
+from ensemble_pipeline.model.decision import Rule, RuleKind
 from ensemble_pipeline.reading.request import Reading
-from ensemble_pipeline.recipes.changes import dotted, parse_assignments
+from ensemble_pipeline.recipes.changes import BY_COLUMN, by_column, dotted, parse_assignments
 from ensemble_pipeline.recipes.files import load_recipe
 from ensemble_pipeline.recipes.recipe import Recipe, explain
+from ensemble_pipeline.stored import Settings
 from ensemble_pipeline.table.roles import NamedColumns, Roles, Several
+
+_RULES: tuple[RuleKind, ...] = get_args(RuleKind)
+
+
+def _share(given: Any) -> float:
+    text = str(given).strip()
+    with suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 < share <= 1:
+            return share
+    raise UserError(f"{quote(given)} is no share above 0 and up to 1. Write it as 0.05 or 5%.")
+
+
+def _costs(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.split(":")))
+
+
+Share = Annotated[float, BeforeValidator(_share)]
 
 
 class Options(NamedColumns, Reading):
@@ -34,6 +56,44 @@ class Options(NamedColumns, Reading):
     predictions: str = "data/07_model_output/predictions.csv"
     keep: Several = ()
     explain: bool = False
+    threshold: Share | None = None
+    top: Share | None = None
+    recall: Share | None = None
+    cost: str | None = None
+    model: str | None = None
+    against: str | None = None
+    half_life: float | None = Field(None, gt=0, allow_inf_nan=False)
+    by: str | None = None
+    json_file: str | None = None
+    fail_on_drift: bool = False
+    alias: str | None = None
+    if_better: Several = ()
+    reason: str | None = None
+
+    @field_validator("cost", mode="before")
+    @classmethod
+    def _two_costs(cls, given: Any) -> Any:
+        text = ":".join(map(str, given)) if isinstance(given, list | tuple) else given
+        with suppress(ValueError):
+            if text is None or [0 < cost < math.inf for cost in _costs(str(text))] == [True] * 2:
+                return text
+        raise UserError(
+            "write the cost of a false positive and that of a false negative, both above 0, as in 1:5. "
+            'In a YAML file, put it in quotes: "1:5".'
+        )
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if len(given := [f"--{kind}" for kind in _RULES if getattr(self, kind) is not None]) > 1:
+            raise UserError(f"{' and '.join(given)} each set the decision rule. Choose one.")
+        return self
+
+    @property
+    def decision_rule(self) -> Rule | None:
+        for kind in _RULES:
+            if (value := getattr(self, kind)) is not None:
+                return Rule(kind=kind, values=_costs(value) if kind == "cost" else (value,))
+        return None
 
     @field_validator("positive", mode="before")
     @classmethod
@@ -53,7 +113,9 @@ TABLE_OPTIONS = {
 }
 # Every parameter that a user may set, and those that are made from them.
 SETTABLE = (*Options.model_fields, *Recipe.model_fields, "set")
-GROUPS = ("reading", "roles", "transforms", "validation", "recipe_settings")
+GROUPS = (
+    "reading", "roles", "transforms", "validation", "recipe_settings", "decision_rule", "invocation",
+)  # fmt: skip
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -63,11 +125,19 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         raise UserError(explain(error)) from None
 
 
+class Invocation(Settings):
+    """Options, and the `folder` from which their paths count. Without a server, MLflow's store is there."""
+
+    options: Options
+    folder: Path
+
+
 @dataclass(frozen=True)
 class Parameters:
     """The options of a run, and its recipe with the user's changes."""
 
     options: Options
+    folder: Path
     recipe: Recipe
 
     def for_nodes(self) -> dict[str, Any]:
@@ -79,6 +149,10 @@ class Parameters:
             "transforms": self.recipe.transforms,
             "validation": self.recipe.validation_request,
             "recipe_settings": self.recipe,
+            "derive": self.recipe.derive,
+            "monotone": self.recipe.monotone,
+            "decision_rule": self.options.decision_rule,
+            "invocation": Invocation(options=self.options, folder=self.folder),
         }
 
 
@@ -93,6 +167,8 @@ def parse_parameters(given: Mapping[str, Any], folder: Path) -> Parameters:
     for key, value in given.items():
         if key == "validation" and not isinstance(value, Mapping):  # Alone, it names files.
             options[key] = value
+        elif key in BY_COLUMN:
+            changes |= by_column(key, value)
         elif is_recipe_key(key):
             changes |= dotted({key: value})
         elif key != "set":
@@ -106,4 +182,4 @@ def parse_parameters(given: Mapping[str, Any], folder: Path) -> Parameters:
     parsed = parse_options(options)
     recipe = load_recipe(parsed.recipe, changes, folder)
     recipe.only(parsed.only)  # Refuses an unknown name before any work is done.
-    return Parameters(parsed, recipe)
+    return Parameters(parsed, folder, recipe)

@@ -6,6 +6,7 @@ from importlib import import_module
 from kedro.pipeline import Pipeline
 
 from ensemble_pipeline import pipelines
+from ensemble_pipeline.pipelines.operations.pipeline import create_pipelines
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 
 
@@ -19,4 +20,4 @@ def register_pipelines() -> dict[str, Pipeline]:
             if hasattr(package, "create_pipeline"):
                 added[module.name] = package.create_pipeline()
     default = Pipeline([product["train"], product["prediction"], *added.values()])
-    return {"__default__": default, **product, **added}
+    return {"__default__": default, **product, **create_pipelines(), **added}

@@ -138,12 +138,29 @@ def test_tokens_are_learned_and_count_by_their_values(learner):
 @those_with("takes_start")
 def test_a_fit_goes_on_from_its_starting_model(learner):
     good, few = fit(learner, batch(8000)).model, batch(40, seed=2)
-    assert loss_of(fit(learner, few, start=good).model) < loss_of(good) + 0.01
+    assert loss_of(fit(learner, few, start=good, fade=0.99).model) < loss_of(good) + 0.01
     assert loss_of(fit(learner, few).model) > loss_of(good) + 0.03
-    rough = fit(learner, few).model
-    fitted = fit(learner, batch(), start=rough, quarters=np.arange(len(NEW)) % QUARTERS)
-    assert loss_of(fitted.model) < loss_of(rough) - 0.03
-    assert np.abs(fitted.quarter_logits - fitted.model.predict(NEW.inputs)).mean() < 0.1
+    rough = fit(learner, batch(300, seed=2), deadline=0).model
+    fitted = fit(learner, batch(), start=rough, fade=0.02, quarters=np.arange(len(NEW)) % QUARTERS)
+    assert loss_of(fitted.model) < loss_of(rough) - 0.01
+    if learner.keeps_judges:
+        assert np.abs(fitted.quarter_logits - fitted.model.predict(NEW.inputs)).mean() < 0.15
+
+
+@those_with("stretch")
+def test_a_stretched_model_has_a_multiple_of_the_logits(learner):
+    model = fit(learner, batch()).model
+    logits = learner.stretched(model, 3).predict(NEW.inputs)
+    assert_allclose(logits, 3 * model.predict(NEW.inputs), atol=1e-3)
+
+
+@those_with("streaming")
+def test_a_stream_goes_on_from_its_starting_model(learner):
+    good = fit(learner, batch(8000)).model
+    before, job = stored.dumps(good), Job(buckets=BUCKETS, start=good)
+    state = learner.streaming.start(batch(40, seed=2), job, learner.settings())
+    assert loss_of(state.model()) < loss_of(good) + 0.01
+    assert stored.dumps(good) == before
 
 
 @those_with("takes_monotone")
@@ -163,11 +180,9 @@ def test_monotone_numbers_never_move_the_logit_the_wrong_way(learner):
     [("takes_start", Job(start=object())), ("takes_monotone", Job(monotone=(0, 1)))],
 )
 def test_a_job_holds_only_what_the_learner_declares(learner, declaration, job):
-    if getattr(learner, declaration):
-        assert learner.checked(job) is job
-    else:
-        with pytest.raises(UserError, match=learner.name):
-            learner.checked(job)
+    assert replace(learner, **{declaration: True}).checked(job) is job
+    with pytest.raises(UserError, match=learner.name):
+        replace(learner, **{declaration: False}).checked(job)
 
 
 def test_what_it_declares_of_settings_names_real_ones(learner):

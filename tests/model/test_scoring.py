@@ -104,14 +104,6 @@ def test_predictions_never_overwrite_their_input(lab, trained):
     assert (lab.folder / "rows.csv").read_text() == TABLE.to_csv(index=False)
 
 
-def test_explanations_name_the_column_that_moved_the_row(lab, trained):
-    rows = pd.DataFrame([ROW | {"age": 18}, ROW | {"age": 44, "country": "NA"}])
-    explained = lab.predict(trained.model, rows, explain=True)
-    assert explained.reason_1.tolist() == ["age", "country"]
-    assert explained.effect_1[0] < -0.15 < 0.15 < explained.effect_1[1]
-    assert next(iter(trained.importance)) == "age"
-
-
 @pytest.mark.parametrize("rows", [1, 40, 3000])
 def test_drift_is_silent_on_like_rows(lab, trained, rows):
     assert lab.drift(trained.model, people(rows, seed=rows)) == ()
@@ -168,3 +160,10 @@ def test_a_damaged_model_is_refused(lab, trained):
     for damaged in (data[: len(data) // 2], data[:100] + bytes(2000) + data[2100:], b""):
         with pytest.raises(UserError, match="damaged"):
             ensemble_pipeline.load(lab.write(damaged, "ensemble.zip"))
+
+
+@pytest.mark.parametrize("fixture", ["format-1", "format-2"])
+def test_a_fresh_process_loads_every_kind_of_part(fixture):
+    file = ROOT / "tests" / "fixtures" / fixture / "ensemble.zip"
+    program = "import sys, ensemble_pipeline; print(ensemble_pipeline.load(sys.argv[1]))"
+    assert command("python", "-c", program, file).stdout.startswith("<Ensemble of")

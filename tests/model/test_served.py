@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from ensemble_pipeline.execution import session
 from ensemble_pipeline.tracking.packaging import write_model
-from tests.support import Lab
+from tests.support import Lab, people
 
 LONG = 2**53
 
@@ -78,6 +78,33 @@ def test_a_record_that_cannot_be_meant_gets_status_400(post, form, record):
     with pytest.raises(MlflowException) as refusal:
         post({form: [record]})
     assert refusal.value.get_http_status_code() == 400
+
+
+def test_the_server_decides_and_explains(lab):
+    model = lab.train(people(), id="id", threshold=0.6).model
+    write_model(model, lab.folder / "model")
+    served, rows = mlflow.pyfunc.load_model(str(lab.folder / "model")), [{"age": 69}, {"age": 18}]
+    body = json.dumps({"inputs": rows, "params": {"explain": True}})
+    response = scoring_server.invocations(body, "application/json", served, None).response
+    answers = json.loads(response)["predictions"]
+    assert [answer["decision"] for answer in answers] == ["yes", "no"]
+    assert [answer["values"]["age"] for answer in answers] == ["69", "18"]
+    effects = [{"base": answer["base"]} | answer["effects"] for answer in answers]
+    assert_allclose(pd.DataFrame(effects), model.explain(rows))
+
+
+@pytest.mark.slow
+def test_sparks_function_gives_the_decision(lab):
+    from pyspark.sql import SparkSession, functions
+
+    model, rows = lab.train(people(), id="id", top=0.5).model, people(20, 1)
+    write_model(model, lab.folder / "model")
+    spark = SparkSession(session.start(None))
+    score = mlflow.pyfunc.spark_udf(spark, str(lab.folder / "model"), env_manager="local")
+    scored = spark.createDataFrame(rows).select(score(functions.struct(*rows)).alias("p"))
+    assert (
+        scored.select("p.*").toPandas().decision.tolist() == model.predict(rows).decision.tolist()
+    )
 
 
 @pytest.mark.slow

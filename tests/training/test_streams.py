@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.inputs import Batch, Inputs
+from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.learners.online import start_online
 from ensemble_pipeline.training.streamed import merge_as_tree
 from tests.support import InTurn
@@ -25,7 +26,7 @@ def clicks(rows, seed):
 
 @pytest.mark.parametrize(("count", "tasks"), [(4, 1), (5, 2 + 1), (64, 16 + 4 + 1)])
 def test_a_tree_of_merges_learns_what_one_merge_does(tmp_path, count, tasks):
-    folder, start = str(tmp_path), start_online(clicks(5000, 1), 4096, 0.08)
+    folder, start = str(tmp_path), start_online(clicks(5000, 1), Job(buckets=4096), 0.08)
     base = save(folder, start)
     replicas = [load(base) for _ in range(count)]
     for seed, replica in enumerate(replicas, 3):

@@ -32,6 +32,8 @@ def run_values(options: Options, folder: Path, started: float, *, lasting: bool)
         "private": Path(home, PRIVATE),  # As text, braces in it would be taken for a pattern.
         "shared": None if work == home else work,
         "predictions": from_folder(folder, options.predictions),
+        "folder": folder,
+        "model": options.model,
         "master": options.master,
         "time_limit": options.time_limit,
         "started": started,

@@ -5,7 +5,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pandas as pd
-import xxhash
 from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
 from kedro.io.core import VersionNotFoundError
 from kedro_datasets._typing import TablePreview
@@ -14,6 +13,7 @@ from ensemble_pipeline.catalog.output import drafts_in, move_model, staging
 from ensemble_pipeline.errors import redact
 from ensemble_pipeline.evaluation.prediction import Predicted
 from ensemble_pipeline.execution import storage
+from ensemble_pipeline.execution.fingerprints import file_fingerprint
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER, load_model
 from ensemble_pipeline.report.predictions import read_predictions, write_predictions
@@ -101,7 +101,7 @@ class ModelDataset(AbstractVersionedDataset[Ensemble, Ensemble]):
             move_model(draft / "model", Path(self._get_save_path()))
 
     def fingerprint(self) -> str:
-        return xxhash.xxh3_64_hexdigest((self.folder / IN_MODEL_FOLDER).read_bytes())
+        return file_fingerprint(self.folder / IN_MODEL_FOLDER)
 
     def _exists(self) -> bool:
         try:

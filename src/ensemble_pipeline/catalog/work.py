@@ -4,7 +4,6 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import xxhash
 from kedro.io import AbstractDataset, DatasetError
 
 from ensemble_pipeline import stored
@@ -15,6 +14,7 @@ from ensemble_pipeline.execution.budget import Budget
 from ensemble_pipeline.execution.cache import Cache
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.fingerprints import file_fingerprint
 from ensemble_pipeline.execution.session import configured_master
 
 
@@ -79,7 +79,7 @@ class StoredDataset(AbstractDataset[Any, Any]):
         self._saved = data
 
     def fingerprint(self) -> str:
-        return xxhash.xxh3_64_hexdigest(self.path.read_bytes())
+        return file_fingerprint(self.path)
 
     def _exists(self) -> bool:
         return self.path.is_file()

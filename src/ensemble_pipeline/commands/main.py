@@ -1,108 +1,22 @@
-"""Options and arguments. Anything heavy is imported only once a command runs."""
+"""The commands. Anything heavy is imported only once one of them runs."""
 
 import gc
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from ensemble_pipeline.commands import options
 from ensemble_pipeline.project.exits import short_errors
 
-_Command = Callable[..., None]
+if TYPE_CHECKING:
+    from ensemble_pipeline.parameters import Invocation
+    from ensemble_pipeline.report.terminal import Terminal
+
 # Python's 700 would have it search the many objects of the imports again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
-
-def _with(*decorators: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-_data = click.argument("data", nargs=-1, required=True)
-_shared = _with(
-    click.option("--master", metavar="URL", help="A Spark master, such as spark://host:7077."),
-    click.option(
-        "--work", metavar="URL", help="Where work files go; on a cluster, shared storage."
-    ),
-    click.option(
-        "--encoding", default="utf-8", show_default=True, help="The encoding of text files."
-    ),
-    click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if a file is ambiguous."
-    ),
-    click.option(
-        "--dates",
-        type=click.Choice(["dmy", "mdy", "ymd"]),
-        help="The order in dates such as 01/02/2024.",
-    ),
-    click.option(
-        "--sheet", metavar="NAME", help="The sheet of a workbook. The default is the first."
-    ),
-)
-_training = _with(
-    _data,
-    click.option(
-        "--label", required=True, metavar="COL", help="The column with the yes/no outcome."
-    ),
-    click.option(
-        "--out", required=True, metavar="DIR", help="The folder for the model and its report."
-    ),
-    click.option(
-        "--positive", metavar="VALUE", help="The label's value whose probability is wanted."
-    ),
-    click.option("--id", metavar="COL", help="Identifies a row; copied to predictions."),
-    click.option(
-        "--group", metavar="COL", help="Rows that share it stay on one side of every split."
-    ),
-    click.option("--time", metavar="COL", help="Validate on later rows than those trained on."),
-    click.option("--weight", metavar="COL", help="How much each row counts."),
-    click.option("--drop", multiple=True, metavar="COL", help="Leave a column out. Repeatable."),
-    click.option(
-        "--categorical",
-        multiple=True,
-        metavar="COL",
-        help="Read a column as categories. Repeatable.",
-    ),
-    click.option(
-        "--number", multiple=True, metavar="COL", help="Read a column as numbers. Repeatable."
-    ),
-    click.option(
-        "--text", multiple=True, metavar="COL", help="Read a column as free text. Repeatable."
-    ),
-    click.option(
-        "--validation", multiple=True, metavar="DATA", help="Validate on these rows, not on folds."
-    ),
-    click.option(
-        "--test", multiple=True, metavar="DATA", help="Rows to report on; they steer no choice."
-    ),
-    click.option(
-        "--recipe", default="auto", show_default=True, help="auto, hearthstone, clicks or FILE.yml."
-    ),
-    click.option(
-        "--set",
-        multiple=True,
-        metavar="KEY=VALUE",
-        help="Change a key of the recipe, such as models.trees.settings.depth=4. Repeatable.",
-    ),
-    click.option(
-        "--only", multiple=True, metavar="SUB_MODEL", help="Train just this sub-model. Repeatable."
-    ),
-    click.option(
-        "--metric", type=click.Choice(["logloss", "auc"]), default="logloss", show_default=True
-    ),
-    click.option(
-        "--time-limit",
-        type=click.FloatRange(0, min_open=True),
-        metavar="SECONDS",
-        help="Bounds the whole command.",
-    ),
-    click.option("--seed", type=click.IntRange(0), default=0, metavar="N", show_default=True),
-    _shared,
-)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -110,7 +24,10 @@ _training = _with(
 def ensemble() -> None:
     """Calibrated probabilities from a table with a yes/no outcome.
 
-    DATA is a file, folder, glob or URL: delimited text, JSON Lines, Parquet or Excel.
+    DATA is a file, folder, glob or URL: delimited text, JSON Lines, Parquet or Excel. MODEL is an
+    output folder, or an MLflow URI such as models:/clicks@champion.
+
+    The exit status is 2 for a mistake, and 3 where a gate said no.
     """
 
 
@@ -128,44 +45,123 @@ def _train(pipeline: str, given: dict[str, Any]) -> None:
         launch(pipeline, given, started=psutil.Process().create_time(), last=True)
 
 
+@contextmanager
+def _operating(given: dict[str, Any]) -> Iterator[tuple["Invocation", "Terminal"]]:
+    with short_errors():
+        from ensemble_pipeline.parameters import Invocation, parse_options
+        from ensemble_pipeline.project.quiet import quiet
+        from ensemble_pipeline.report.terminal import Terminal
+
+        with quiet:
+            yield Invocation(options=parse_options(given), folder=Path.cwd()), Terminal()
+
+
 @ensemble.command()
-@_training
+@options.training
 def train(**given: Any) -> None:
     """Train an ensemble on DATA, and write it with its leaderboard and report."""
     _train("train", given)
 
 
 @ensemble.command()
-@_training
+@options.training
 def search(**given: Any) -> None:
     """Search for a training structure and feature subsets, then train."""
     _train("search", given)
 
 
 @ensemble.command()
-@click.argument("folder", metavar="DIR")
-@_data
-@click.option("--out", required=True, metavar="FILE", help="Ends in .csv or .parquet.")
+@options.model
+@options.data
+@options.out
+@options.test
 @click.option(
-    "--keep", multiple=True, metavar="COL", help="Copy a column to the output. Repeatable."
+    "--half-life",
+    type=click.FloatRange(0, min_open=True),
+    metavar="ROWS",
+    help="After so many new rows an old one counts half. The default is twice the first training's.",
 )
-@click.option("--explain", is_flag=True, help="Add the columns that moved each probability most.")
-@_shared
-def predict(folder: str, data: tuple[str, ...], out: str, **given: Any) -> None:
-    """Write a probability for each row of DATA, by the model in DIR."""
-    with short_errors():
-        from ensemble_pipeline.commands.scoring import run_prediction
-
-        run_prediction(folder, data, out, given)
+@options.decision
+@options.shared
+def update(**given: Any) -> None:
+    """Continue MODEL on the new rows of DATA, and write the result to another folder."""
+    _train("update", given)
 
 
 @ensemble.command()
-@click.argument("folder", metavar="DIR")
-@_data
-@_shared
-def evaluate(folder: str, data: tuple[str, ...], **given: Any) -> None:
-    """Measure the model in DIR on labelled DATA, and check DATA for drift."""
-    with short_errors():
-        from ensemble_pipeline.commands.scoring import run_evaluation
+@options.model
+@options.data
+@click.option(
+    "--out", "predictions", required=True, metavar="FILE", help="Ends in .csv or .parquet."
+)
+@click.option(
+    "--keep", multiple=True, metavar="COL", help="Copy a column to the output. Repeatable."
+)
+@click.option(
+    "--explain", is_flag=True, help="Add the columns that moved each row's log odds most."
+)
+@options.shared
+def predict(data: tuple[str, ...], **given: Any) -> None:
+    """Write a probability for each row of DATA, and any decision."""
+    with _operating(given) as (invocation, terminal):
+        from ensemble_pipeline.operations import predicting
 
-        run_evaluation(folder, data, given)
+        predicting.predict(invocation, data, terminal)
+
+
+@ensemble.command()
+@options.model
+@options.data
+@click.option("--by", metavar="COL", help="Also for each value of a column, or each day of a date.")
+@options.json_file
+@click.option("--fail-on-drift", is_flag=True, help="Exit with status 3 if a column has drifted.")
+@options.shared
+def evaluate(data: tuple[str, ...], **given: Any) -> None:
+    """Measure MODEL on labelled DATA, and check DATA for drift."""
+    with _operating(given) as (invocation, terminal):
+        from ensemble_pipeline.operations import measuring
+
+        measuring.evaluate(invocation, data, terminal)
+
+
+@ensemble.command()
+@options.model
+@click.argument("against", metavar="MODEL")
+@options.data
+@options.json_file
+@options.metric
+@options.shared
+def compare(data: tuple[str, ...], **given: Any) -> None:
+    """Measure two models on labelled DATA. The status is 0 only if the first is better."""
+    with _operating(given) as (invocation, terminal):
+        from ensemble_pipeline.operations import measuring
+
+        measuring.refuse_unless_better(measuring.compare(invocation, data, terminal))
+
+
+@ensemble.command()
+@options.model
+@options.alias
+@click.option(
+    "--if-better", multiple=True, metavar="DATA", help="Only if it beats the alias on these rows."
+)
+@options.reason
+@options.metric
+@options.shared
+def promote(**given: Any) -> None:
+    """Register MODEL in MLflow under NAME, and move ALIAS to it."""
+    with _operating(given) as (invocation, terminal):
+        from ensemble_pipeline.operations import promoting
+
+        promoting.promote(invocation, promoting.gate_files(invocation), terminal)
+
+
+@ensemble.command()
+@options.alias
+@options.reason
+def rollback(**given: Any) -> None:
+    """Move ALIAS back to where it was before its last promotion."""
+    with _operating(given) as (invocation, terminal):
+        from ensemble_pipeline.operations import promoting
+
+        promoting.rollback(invocation, terminal)

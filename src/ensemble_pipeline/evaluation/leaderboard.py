@@ -1,6 +1,6 @@
 """The leaderboard: the ensemble, the fitted sub-models from best to worst, and those that were cut."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,7 +17,11 @@ from ensemble_pipeline.training.fitting import Fits
 from ensemble_pipeline.training.planning import Cut, Plan, Planned
 from ensemble_pipeline.validation.intervals import paired_intervals
 
-_WHY_CUT = {"no_time": "no time left", "no_columns": "the table has no such columns"}
+_WHY_CUT = {
+    "no_time": "no time left",
+    "no_columns": "the table has no such columns",
+    "not_monotone": "it splits by a monotone column",
+}
 
 # The numbers of the features that a sub-model uses in each fold.
 Chosen = Sequence[Sequence[int]]
@@ -109,7 +113,7 @@ def _entry(planned: Planned, chosen: Chosen, status: Status, figures: dict[str, 
 
 def make_leaderboard(
     plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination,
-    chosen: dict[str, Chosen], tallies: dict[str, dict[str, Tally]], metric: Metric,
+    chosen: Mapping[str, Chosen], tallies: dict[str, dict[str, Tally]], metric: Metric,
 ) -> tuple[Entry, ...]:  # fmt: skip
     """`chosen` is by sub-model. `tallies` is by side, validation or test, and then by model."""
     standings = _standings(held_out, combination, metric)

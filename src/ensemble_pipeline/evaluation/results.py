@@ -1,17 +1,20 @@
 """All that the report, the terminal and the tracking server are told of a run."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble_pipeline.errors import quote
+from ensemble_pipeline.errors import listing, quote
 from ensemble_pipeline.evaluation.leaderboard import Chosen, Entry, make_leaderboard
 from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.execution.cache import load
-from ensemble_pipeline.features.encoding import choose_features
+from ensemble_pipeline.features.derived import DERIVE
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.metrics import Metric, Tally, tally
+from ensemble_pipeline.model.decision import Decision
+from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE, Recipe
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.stored import stored_as
@@ -28,6 +31,7 @@ from ensemble_pipeline.validation.overlap import why_barred
 
 _MOST_SEGMENTS = 30
 _MOST_FORMULAS = 20
+_TELLING_ROWS = 30
 _TOLERATED_AUC_DROP = 0.03
 
 
@@ -60,6 +64,7 @@ class Figures:
     subsets: dict[str, dict[str, int]]
     formulas: dict[str, int]
     derived: dict[str, tuple[str, ...]]
+    notes: tuple[str, ...]
     warnings: tuple[str, ...]
 
     @property
@@ -72,11 +77,25 @@ class Results(Figures):
     """All that the report, the terminal and MLflow are told. `recipe` has what was trained."""
 
     schema: Schema
+    decision: Decision | None
+    updates: int
     summary: TableSummary
     recipe: Recipe
     test: Assessment
     combination: Combination
     importance: dict[str, float]
+
+    @property
+    def decided(self) -> dict[str, dict[str, float]]:
+        """What the decision rule does to the validation rows, and to any test rows."""
+        sides = {"validation": self.tallies, "test": self.test.tallies}
+        if self.decision is None:
+            return {}
+        return {
+            side: self.decision.figures(own[ENSEMBLE], out_of_fold=side == "validation")
+            for side, own in sides.items()
+            if own
+        }
 
 
 def leak_warnings(leaks: Leaks) -> list[str]:
@@ -129,7 +148,14 @@ def _doubts(
     doubts = [
         f"In the test rows, {quote(shift.column)} {shift.description}." for shift in test.shifts
     ]
-    if not beats_base_rate(logits, held_out.label, held_out.weight, held_out.group):
+    if test.learned:
+        doubts.append("The test rows were trained on, so their figures flatter.")
+    beats = beats_base_rate(logits, held_out.label, held_out.weight, held_out.group)
+    if not beats and len(logits) < _TELLING_ROWS:
+        doubts.append(
+            f"The {len(logits)} validation rows are too few to show how good the model is."
+        )
+    elif not beats:
         doubts.append(
             "The model is no better than always predicting the base rate, "
             "as far as the validation rows can show."
@@ -160,19 +186,38 @@ def _barred_warnings(folds: Folds) -> list[str]:
     return [f"{folds.barred:,} validation rows {why}, so they did not judge."]
 
 
+def _idle_expressions(feature_set: FeatureSet) -> Iterator[str]:
+    for j, profile in enumerate(feature_set.numbers):
+        if feature_set.origins[j] == DERIVE and np.count_nonzero(profile.shares) == 1:
+            state = "is empty" if profile.shares[-1] else "has one value"
+            name = quote(feature_set.features[j].name)
+            yield f"The derived {name} {state} in all sampled rows. Check its expression."
+
+
+def _monotone_notes(feature_set: FeatureSet, plan: Plan) -> Iterator[str]:
+    """What is guaranteed, and what had to go for it."""
+    for direction, verb in (("up", "falls"), ("down", "rises")):
+        if columns := [name for name, own in feature_set.monotone.items() if own == direction]:
+            yield f"The probability never {verb} with a rise in {listing(columns, len(columns))}."
+    if barred := [
+        feature_set.features[j].name for j, way in feature_set.directions.items() if not way
+    ]:
+        yield f"No sub-model uses {listing(barred)}, which could go against that."
+    without = [own.name for own in plan.models if not (own.cut or own.model.features.monotone)]
+    if feature_set.monotone and without:
+        yield f"These sub-models go without the monotone columns: {', '.join(without)}."
+
+
 def measure(
-    folds: Folds, choices: tuple[FoldChoices, ...], plan: Plan, fits: Fits, held_out: OutOfFold,
-    combination: Combination, test: Assessment, leaks: Leaks, metric: Metric,
+    model: Ensemble, folds: Folds, choices: tuple[FoldChoices, ...], chosen: Mapping[str, Chosen],
+    plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination, test: Assessment,
+    leaks: Leaks, metric: Metric,
 ) -> Figures:  # fmt: skip
-    feature_set = folds.labelled.feature_set
+    feature_set = model.feature_set
     logits = dict(zip(held_out.names, held_out.logits, strict=True))
     logits[ENSEMBLE] = combination.held_out
     tallies = {name: tally(own, held_out.label, held_out.weight) for name, own in logits.items()}
     sides = {"validation": tallies, "test": test.tallies}
-    chosen: dict[str, Chosen] = {
-        own.name: [choose_features(feature_set, own.model.features, c.features) for c in choices]
-        for own in plan.models
-    }
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.atleast_2d(np.nan_to_num(np.corrcoef(held_out.logits)))
     return Figures(
@@ -188,9 +233,11 @@ def measure(
             name: tuple(feature.name for feature in step.features)
             for name, step in feature_set.steps.items()
         },
+        notes=tuple(_monotone_notes(feature_set, plan)),
         warnings=(
             *leak_warnings(leaks),
             *_barred_warnings(folds),
+            *_idle_expressions(folds.labelled.feature_set),
             *_doubts(tallies[ENSEMBLE], held_out, combination.held_out, test),
         ),
     )

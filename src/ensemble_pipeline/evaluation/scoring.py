@@ -2,48 +2,77 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial, reduce
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
-from ensemble_pipeline.arrays import Floats
+from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.evaluation.segments import (
+    check_count,
+    in_order,
+    segment_names,
+    tally_segments,
+)
 from ensemble_pipeline.execution.cache import load_shared, save
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import share_out
-from ensemble_pipeline.metrics import Tally, merge_tallies, tally
+from ensemble_pipeline.metrics import Tally, coarse, merge_tallies, tally
 from ensemble_pipeline.model.drift import Shift, count_bins, find_shifts
 from ensemble_pipeline.model.ensemble import Ensemble
-from ensemble_pipeline.model.explain import effects
+from ensemble_pipeline.model.explain import Explainer, explained_columns
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import labelled_rows, labelled_sheets, needed_columns
 from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.training.learned import has_learned
 
 DRIFT_ROWS = 50_000
-_LEAST_BLOCK_ROWS = 2048
+# The fewest rows that are worth a task.
+FEWEST_ROWS = 2048
 _BLOCKS_PER_TASK = 16
-_IMPORTANCE_CELLS = 5000
+_IMPORTANCE_CELLS = 2500
 _IMPORTANCE_BLOCKS = 12
-_IMPORTANCE_ROWS = (24, 300)
+_IMPORTANCE_ROWS = (10, 200)
 
 
 @stored_as("Assessment")
 @dataclass(frozen=True)
 class Assessment:
-    """A tally for each sub-model and for the ensemble. `weight` is the column that weighs them."""
+    """A tally for each sub-model and for the ensemble, on the `rows` that have a label and a weight.
+
+    `weight` is the column that weighs them. `segments` has, for each value of the column `by`, its
+    number of rows and the ensemble's tally. `learned` says that the model was trained on these rows.
+    """
 
     name: str = ""
     rows: int = 0
     tallies: dict[str, Tally] = field(default_factory=dict)
     shifts: tuple[Shift, ...] = ()
     weight: str | None = None
+    by: str | None = None
+    segments: dict[str, tuple[int, Tally]] = field(default_factory=dict)
+    learned: bool = False
+
+    def __add__(self, other: "Assessment") -> "Assessment":
+        tallies, segments = other.tallies | self.tallies, other.segments | self.segments
+        for name in self.tallies.keys() & other.tallies.keys():
+            tallies[name] = merge_tallies([self.tallies[name], other.tallies[name]])
+        for name in self.segments.keys() & other.segments.keys():
+            (rows, own), (more_rows, others) = self.segments[name], other.segments[name]
+            segments[name] = rows + more_rows, merge_tallies([own, others])
+        check_count(str(self.by), len(segments))
+        return replace(self, rows=self.rows + other.rows, tallies=tallies, segments=segments)
 
 
-def blocks_by_task(engine: Engine, table: Table) -> list[Sequence[Block]]:
+def blocks_by_task(
+    engine: Engine, table: Table, fewest: int = FEWEST_ROWS
+) -> list[Sequence[Block]]:
     """Whole parts where the table is long, so that none is read twice."""
-    per_worker = max(_LEAST_BLOCK_ROWS, math.ceil(len(table) / engine.runner.workers))
+    per_worker = max(fewest, math.ceil(len(table) / engine.runner.workers))
     blocks = table.blocks(rows=min(per_worker, max(part.rows for part in table.parts)))
     return share_out(blocks, max(engine.runner.workers, len(blocks) // _BLOCKS_PER_TASK))
 
@@ -52,58 +81,64 @@ def share_model(engine: Engine, model: Ensemble) -> str:
     return save(engine.cache.scratch, model)
 
 
-def _add(first: dict[str, Tally], second: dict[str, Tally]) -> dict[str, Tally]:
-    return first | {
-        name: merge_tallies([first[name], own]) if name in first else own
-        for name, own in second.items()
-    }
-
-
-def _assess(file: str, table: Table, blocks: Sequence[Block]) -> tuple[dict[str, Tally], Floats]:
+def _assess(
+    file: str, table: Table, by: str | None, blocks: Sequence[Block]
+) -> tuple[Assessment, Floats]:
     model: Ensemble = load_shared(file)
     names = [*(member.name for member in model.members), ENSEMBLE]
-    tallies: dict[str, Tally] = {}
-    counts = []
+    whole, counts = Assessment(by=by), []
     for block in blocks:
-        rows = labelled_rows(model.feature_set, table.sheets(block, needed_columns(model.schema)))
+        sheets = list(table.sheets(block, needed_columns(model.schema) | {by or ""}))
+        rows = labelled_rows(model.feature_set, sheets)
         sample = rows.frame.take(evenly(len(rows), 1 + DRIFT_ROWS * len(rows) // len(table)))
         counts.append(count_bins(model.feature_set, sample))
-        if len(rows):
-            logits = model.member_logits(rows.frame)
-            each = (tally(own, rows.label, rows.weight) for own in (*logits, model.combine(logits)))
-            tallies = _add(tallies, dict(zip(names, each, strict=True)))
-    return tallies, np.sum(counts, axis=0)
+        if not len(rows):
+            continue
+        logits = [*(members := model.member_logits(rows.frame)), model.combine(members)]
+        each = (tally(own, rows.label, rows.weight) for own in logits)
+        segments = {}
+        if by:
+            values = pa.concat_arrays([segment_names(model.schema, sheet, by) for sheet in sheets])
+            values = values.take(rows.number.astype(np.int64) - block[0])
+            segments = tally_segments(by, values, coarse(logits[-1], len(table)), rows)
+        whole += Assessment("", len(rows), dict(zip(names, each, strict=True)), segments=segments)
+    return whole, np.sum(counts, axis=0)
 
 
-def assess(engine: Engine, model: Ensemble, table: Table) -> Assessment:
+def assess(engine: Engine, model: Ensemble, table: Table, by: str | None = None) -> Assessment:
     if not len(table):
         return Assessment()
-    task = partial(_assess, share_model(engine, model), table)
-    tallies, counts = zip(*engine.runner.map(task, blocks_by_task(engine, table)), strict=True)
-    shifts = find_shifts(model.feature_set, np.sum(counts, axis=0))
+    task = partial(_assess, share_model(engine, model), table, by)
+    parts, counts = zip(*engine.runner.map(task, blocks_by_task(engine, table)), strict=True)
     weight = model.schema.weight if model.schema.weight in table.stats else None
-    return Assessment(table.name, len(table), reduce(_add, tallies), tuple(shifts), weight)
-
-
-def _importance(file: str, table: Table, rows: int, columns: Sequence[str]) -> Floats:
-    model: Ensemble = load_shared(file)
-    sheets = table.at(
-        table.sample_numbers(rows, blocks=_IMPORTANCE_BLOCKS), needed_columns(model.schema)
+    whole = sum(parts, Assessment(table.name, weight=weight, by=by))
+    if not whole.rows:
+        raise UserError(f"{table.name}: no row has both a label and a weight above 0.")
+    return replace(
+        whole,
+        shifts=tuple(find_shifts(model.feature_set, np.sum(counts, axis=0))),
+        segments={name: whole.segments[name] for name in sorted(whole.segments, key=in_order)},
+        learned=has_learned(engine.runner, model, table),
     )
-    labelled = labelled_sheets(model.schema.label, sheets)
-    frames = [model.schema.frame(sheet) for sheet in labelled]
+
+
+def _sizes_of_effects(file: str, table: Table, numbers: Integers) -> Floats:
+    model: Ensemble = load_shared(file)
+    explainer = Explainer(model.feature_set, model.logits, scorings=0)  # As few as it allows.
+    sheets = labelled_sheets(model.schema.label, table.at(numbers, needed_columns(model.schema)))
+    frames = [model.schema.frame(sheet) for sheet in sheets]
     if not frames:
-        return np.zeros(len(columns))
-    frame = join_frames(frames)
-    return np.abs(effects(model, frame, columns)).mean(axis=1)
+        return np.zeros((0, len(explainer.columns)))
+    return np.abs(explainer.explain(join_frames(frames))[1])
 
 
 def importance(engine: Engine, model: Ensemble, table: Table) -> dict[str, float]:
-    """The mean size of each column's effect on the probability, over a sample of rows."""
-    columns = list(model.feature_set.features_by_column)
-    rows = int(np.clip(_IMPORTANCE_CELLS // max(len(columns), 1), *_IMPORTANCE_ROWS))
-    task = partial(_importance, share_model(engine, model.pruned()), table, rows)
-    sizes = np.concatenate(
-        [[], *engine.runner.map(task, share_out(columns, engine.runner.workers))]
-    )
+    """The mean size of each column's effect on the log odds, over a sample of rows."""
+    columns = explained_columns(model.feature_set)
+    rows = int(np.clip(_IMPORTANCE_CELLS // len(columns), *_IMPORTANCE_ROWS))
+    numbers = table.sample_numbers(rows, blocks=_IMPORTANCE_BLOCKS)
+    task = partial(_sizes_of_effects, share_model(engine, model.pruned()), table)
+    tasks = np.array_split(numbers, min(len(numbers), engine.runner.workers))
+    effects = np.vstack(engine.runner.map(task, tasks))
+    sizes = effects.sum(axis=0) / max(len(effects), 1)
     return {columns[j]: float(sizes[j]) for j in np.argsort(-sizes, kind="stable")}

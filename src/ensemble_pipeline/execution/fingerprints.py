@@ -16,9 +16,9 @@ _PACKAGE = Path(__file__).parents[1]
 # What results depend on. A user's pipelines, hooks and settings lie in the same package.
 OWN_CODE = (
     "evaluation", "execution", "features", "learners", "model", "reading", "recipes", "report",
-    "schema", "structures", "table", "training", "validation",
+    "schema", "structures", "table", "training", "updating", "validation",
     "pipelines/ingestion", "pipelines/features", "pipelines/training", "pipelines/search",
-    "pipelines/ensembling", "pipelines/evaluation", "pipelines/prediction",
+    "pipelines/ensembling", "pipelines/evaluation", "pipelines/prediction", "pipelines/update",
     "arrays.py", "inputs.py", "limits.py", "metrics.py", "migrations.py", "stored.py", "tokens.py",
 )  # fmt: skip
 
@@ -51,6 +51,10 @@ def digest(value: object) -> str:
         return seen[id(item)][1]
 
     return fingerprint(text_of(value))
+
+
+def file_fingerprint(path: Path) -> str:
+    return xxhash.xxh3_64_hexdigest(path.read_bytes())
 
 
 def source_fingerprint(*roots: Path) -> str:

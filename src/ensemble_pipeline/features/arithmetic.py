@@ -154,8 +154,12 @@ def _with_every_sign(pairs: list[tuple[int, int]]) -> Integers:
 
 
 def can_be_operands(feature_set: FeatureSet) -> list[int]:
-    """The numbers that are more than flags."""
-    return [j for j, profile in enumerate(feature_set.numbers) if profile.distinct > 2]
+    """The numbers that are more than flags, and not monotone."""
+    return [
+        j
+        for j, profile in enumerate(feature_set.numbers)
+        if profile.distinct > 2 and j not in feature_set.directions
+    ]
 
 
 def find_arithmetic(

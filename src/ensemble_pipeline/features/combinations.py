@@ -51,6 +51,7 @@ def can_be_combined(feature_set: FeatureSet) -> list[int]:
     return [
         j
         for j, profile in enumerate(feature_set.profiles)
+        if j not in feature_set.directions
         if not feature_set.is_number(j)
         or (profile.distinct <= FEW_VALUES and not feature_set.origins[j])
     ]

@@ -35,6 +35,9 @@ class Differences:
     def apply(self, frame: Frame) -> Floats:
         return frame.numbers[self.left] - frame.numbers[self.right]
 
+    def trends(self, number: int) -> list[int]:
+        return list(map(int, (self.left == number).astype(int) - (self.right == number)))
+
 
 def _by_prefix(
     names: dict[int, str], prefixes: tuple[tuple[str, str], ...]

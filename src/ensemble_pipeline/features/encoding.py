@@ -9,7 +9,7 @@ from pydantic import Field as Bounded
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.fields import Field, Fields, make_fields, name_keys
-from ensemble_pipeline.features.learned import Learned, Picked
+from ensemble_pipeline.features.learned import InnerRule, Learned, Picked, Rule
 from ensemble_pipeline.features.profile import MOST_BINS
 from ensemble_pipeline.features.scaling import scale_one, scaling_of
 from ensemble_pipeline.features.space import FeatureSet
@@ -52,10 +52,19 @@ class Encoding(Settings):
     arithmetic: bool = False
     combinations: bool = False
     text: Literal["tokens", "score"] = "score"
+    monotone: bool = True
 
     @property
     def hashes(self) -> bool:
         return "hashed" in self.categories or "binned" in self.numbers
+
+
+@dataclass(frozen=True)
+class Inner:
+    """What encodes training rows, in place of the `targets` and `rules` that have seen their labels."""
+
+    targets: InnerTargets | None
+    rules: dict[Rule, InnerRule | None]
 
 
 @stored_as("FoldFeatures")
@@ -68,6 +77,11 @@ class FoldFeatures:
     subsets: dict[str, tuple[int, ...]] = field(default_factory=dict)
     targets: InnerTargets | None = None
     learned: dict[Kind, tuple[Learned, ...]] = field(default_factory=dict)
+
+    @property
+    def inner(self) -> Inner:
+        rules = {own.rule: own.inner for kind in self.learned.values() for own in kind}
+        return Inner(self.targets, rules)
 
 
 @compiled
@@ -115,7 +129,7 @@ class Encoder:
     `hot_keys` of the categories `hot`, the `picks` among the `targets`' values, and the `learned`
     ones. `hashed` gives the slots, and `token_salts` names the features that give the tokens. With
     `name_slots`, plain numbers and slots are folded into one dense vector, by the click paper's
-    Algorithm 1.
+    Algorithm 1. `directions` has that of each plain feature, if any is monotone.
     """
 
     features: tuple[int, ...]
@@ -131,6 +145,16 @@ class Encoder:
     name_slots: Integers | None = None
     token_salts: dict[int, int] = field(default_factory=dict)
     learned: tuple[Picked, ...] = ()
+    directions: tuple[int, ...] = ()
+
+    @property
+    def monotone(self) -> tuple[int, ...]:
+        """The direction of each of the numbers, as far as the last that may have one."""
+        if self.name_slots is None or not self.directions:
+            return self.directions
+        folded = np.zeros(self.buckets, np.int64)
+        folded[self.name_slots] = self.directions
+        return tuple(folded.tolist())
 
     def _tokens(self, frame: Frame) -> Tokens:
         hashed = []
@@ -163,11 +187,10 @@ class Encoder:
         encoded = self.targets.encode(frame) if self.targets else _NO_TARGETS
         return self._inputs(frame, encoded, [own.encode(frame) for own in self.learned])
 
-    def encode_training(self, rows: Rows, fold: FoldFeatures) -> Inputs:
+    def encode_training(self, rows: Rows, inner: Inner) -> Inputs:
         """No row meets its own label."""
-        encoded = fold.targets.encode(rows) if self.targets and fold.targets else _NO_TARGETS
-        inner = {own.rule: own.inner for kind in fold.learned.values() for own in kind}
-        learned = [own.encode_training(rows, inner[own.rule]) for own in self.learned]
+        encoded = inner.targets.encode(rows) if self.targets and inner.targets else _NO_TARGETS
+        learned = [own.encode_training(rows, inner.rules.get(own.rule)) for own in self.learned]
         return self._inputs(rows.frame, encoded, learned)
 
 
@@ -192,6 +215,7 @@ def choose_features(feature_set: FeatureSet, encoding: Encoding, fold: FoldFeatu
         j
         for j in among
         if feature_set.origins[j] not in encoding.without
+        if j not in feature_set.directions or (encoding.monotone and feature_set.directions[j])
         if encoding.columns in ("all", "numbers" if feature_set.is_number(j) else "categories")
     ]
 
@@ -200,7 +224,11 @@ def choose_tokens(feature_set: FeatureSet, encoding: Encoding) -> list[int]:
     """The features whose tokens a sub-model may take. A subset judges only their counts."""
     if encoding.columns != "all":
         return []
-    return [j for j in feature_set.token_counts if feature_set.origins[j] not in encoding.without]
+    return [
+        j
+        for j in feature_set.token_counts
+        if feature_set.origins[j] not in encoding.without and j not in feature_set.directions
+    ]
 
 
 def choose_fields(
@@ -211,22 +239,25 @@ def choose_fields(
         *(fold.pairs if encoding.pairs == "auto" else ()),
     )
     allowed = set(features)
-    return [
+    fields = [
         *((j,) for j in features if not feature_set.is_number(j)),
         *(field for field in found if allowed.issuperset(field)),
         *listed_pairs(feature_set, encoding),
     ]
+    return [field for field in fields if feature_set.directions.keys().isdisjoint(field)]
 
 
 def _plain_and_binned(
     feature_set: FeatureSet, encoding: Encoding, features: list[int]
 ) -> tuple[list[int], list[int]]:
+    """A monotone number is always plain, since bins have no order."""
     numbers = [j for j in features if feature_set.is_number(j)]
-    plain = numbers if "plain" in encoding.numbers else []
-    binned = numbers if "binned" in encoding.numbers else []
-    if plain:
-        binned = [j for j in binned if feature_set.numbers[j].distinct > _TOO_FEW_TO_BIN]
-    return plain, binned
+    if "binned" not in encoding.numbers:
+        return numbers if encoding.numbers else [], []
+    binned = [j for j in numbers if j not in feature_set.directions]
+    if "plain" in encoding.numbers:
+        return numbers, [j for j in binned if feature_set.numbers[j].distinct > _TOO_FEW_TO_BIN]
+    return [j for j in numbers if j in feature_set.directions], binned
 
 
 def _one_hot(
@@ -287,6 +318,7 @@ def _learned(
     picked = []
     for kind in learned_kinds(feature_set, encoding):
         allowed = set(choose_tokens(feature_set, encoding) if kind == "text" else features)
+        allowed -= feature_set.directions.keys()
         picked += [own.picked(allowed, scaled=scaled) for own in fold.learned.get(kind, ())]
     return tuple(filter(None, picked))
 
@@ -318,6 +350,7 @@ def make_encoder(
         )
         if not sparse:
             name_slots = (_salts(feature_set, plain) % np.uint64(buckets)).astype(np.int64)
+    directions = tuple(feature_set.directions.get(j, 0) for j in plain)
     return Encoder(
         features=tuple(features),
         plain=_indices(plain),
@@ -332,4 +365,5 @@ def make_encoder(
         name_slots=name_slots,
         token_salts=dict(zip(tokens, _salts(feature_set, tokens).tolist(), strict=True)),
         learned=_learned(feature_set, encoding, fold, features, scaled=scaled),
+        directions=directions if any(directions) else (),
     )

@@ -10,6 +10,7 @@ from ensemble_pipeline.stored import stored_as
 
 MOST_BINS = 64
 MOST_KEYS = 64
+TYPICAL = 64
 LARGEST = 1e30
 # An outlier lies so many times the range of the inner values beyond them.
 _FAR_OUT = 100
@@ -63,8 +64,8 @@ def _key_bins(common: Keys, keys: Keys) -> Integers:
 
 
 def _typical(ordered: np.ndarray) -> np.ndarray:
-    """The middle of each third, which explanations put in place of a row's own value."""
-    return ordered[np.array([1, 3, 5]) * len(ordered) // 6]
+    """The middles of equal shares of the rows, which explanations put in place of a row's own value."""
+    return ordered[(2 * np.arange(TYPICAL) + 1) * len(ordered) // (2 * TYPICAL)]
 
 
 def _edges(distinct: Floats, counts: Integers) -> Floats:

@@ -138,6 +138,7 @@ def find_codes(feature_set: FeatureSet, probe: Probe) -> list[Field]:
         (j,): _roughness(probe.rows.frame.numbers[j], probe)
         for j, profile in enumerate(feature_set.numbers)
         if not feature_set.origins[j] and 5 <= profile.distinct <= 0.9 * feature_set.sampled_rows
+        if j not in feature_set.directions
         if profile.whole or profile.distinct <= 0.1 * feature_set.sampled_rows
     }
     return sorted(_best(scores, _MOST_CODES))
@@ -164,6 +165,7 @@ def segment_candidates(feature_set: FeatureSet) -> list[int]:
         j
         for j, profile in enumerate(feature_set.profiles)
         if not feature_set.origins[j] and 2 <= profile.distinct <= FEW_VALUES
+        if j not in feature_set.directions
     ]
 
 

@@ -42,7 +42,7 @@ def _as_tokens(values: Any) -> Tokens:
     return Tokens(starts, codes, np.ones(len(codes), np.float32))
 
 
-def _derive(frame: Frame, steps: Mapping[str, Step]) -> Frame:
+def apply_steps(frame: Frame, steps: Mapping[str, Step]) -> Frame:
     numbers, keys, tokens = [frame.numbers], [frame.keys], {}
     for name, step in steps.items():
         values = step.apply(frame)
@@ -78,6 +78,9 @@ class FeatureSet:
     They are numbered: the stored numbers, the derived ones, the stored categories, the derived ones.
     A feature of tokens is among the numbers, as their count. `token_counts` has, under its number,
     how many tokens a row has on average.
+
+    `monotone` has the constrained columns, each `up` or `down`. `directions` has the features that
+    move with them: 1 or -1 for the way in which the logit may follow, or 0 if it must not at all.
     """
 
     schema: Schema
@@ -86,6 +89,8 @@ class FeatureSet:
     categories: tuple[CategoryProfile, ...]
     sampled_rows: int
     token_counts: dict[int, int] = field(default_factory=dict)
+    monotone: dict[str, str] = field(default_factory=dict)
+    directions: dict[int, int] = field(default_factory=dict)
 
     @cached_property
     def _with_origins(self) -> list[tuple[Feature, str]]:
@@ -134,7 +139,7 @@ class FeatureSet:
 
     def derive(self, frame: Frame) -> Frame:
         """From the schema's frame to one of all the features."""
-        return _derive(frame, self.steps)
+        return apply_steps(frame, self.steps)
 
     def derived_categories(self, frame: Frame) -> Iterator[pa.Array]:
         """The text of each derived category, from the schema's frame."""
@@ -163,7 +168,7 @@ def fit_step(sample: Sample, transform: str, settings: Mapping[str, Any]) -> Ste
 
 def fit_feature_set(sample: Sample, fitted: Mapping[str, Step]) -> FeatureSet:
     steps = {name: step for name, step in fitted.items() if step.features}
-    frame = _derive(sample.frame, steps)
+    frame = apply_steps(sample.frame, steps)
     return FeatureSet(
         sample.schema,
         steps,

@@ -4,10 +4,11 @@ A training row is encoded from the other inner folds alone, so that it never mee
 or that of its group. Any other row is encoded from all the training rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensemble_pipeline import limits
 from ensemble_pipeline.arrays import Floats, Integers, Keys, compiled
 from ensemble_pipeline.features.fields import Fields
 from ensemble_pipeline.schema.frame import Frame, Rows
@@ -19,6 +20,7 @@ SMOOTHING = 5.0
 # Rows are keyed and encoded so many at a time, which bounds the memory.
 SLICE_ROWS = 100_000
 _VOCABULARY_ROWS = 300_000
+_SPARE_KEYS = 200
 
 
 def inner_folds_of(group: Keys, seed: int) -> Integers:
@@ -35,14 +37,36 @@ def _count(
             counts[inner[row], position, 1] += weight[row]
 
 
+def _prior(positives: float, size: float) -> float:
+    return float(np.clip(positives / size, 1e-6, 1 - 1e-6))
+
+
 @stored_as("Targets")
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """A fitted target encoding. `table` has two values for each key, and last for an unknown one."""
+    """A fitted target encoding. `table` has two values for each key, and last for an unknown one.
+
+    `totals` has the weight of the positive rows and of all, over all fields. Counts are divided by
+    `unit`, so that they keep their meaning as updates add rows. The first update sets `room`, the
+    most keys that later ones keep.
+    """
 
     fields: Fields
     vocabulary: Vocabulary
     table: Floats
+    totals: tuple[float, float] = (0, 0)
+    unit: float = 1
+    room: int = 0
+
+    def counts(self) -> Floats:
+        """What the table was made from: for each of its rows, the weight of the positives and of all."""
+        prior = _prior(*self.totals)
+        log_odds, log_size = self.table[:-1].astype(np.float64).T
+        odds, size = np.exp(log_odds), self.unit * np.expm1(4 * log_size)
+        positives = odds * (size / (1 - prior) + SMOOTHING) - SMOOTHING
+        positives /= 1 / prior + odds / (1 - prior)
+        known = np.column_stack([np.clip(positives, 0, size), size])
+        return np.vstack([known, self.totals - known.sum(axis=0)])
 
     def look_up(self, frame: Frame) -> Floats:
         """Of the shape (fields, rows, 2)."""
@@ -73,11 +97,16 @@ class InnerTargets:
 @stored_as("Counter")
 @dataclass(frozen=True, eq=False)
 class Counter:
-    """Counts over a fixed vocabulary. They are bounded in size, and those of two sets of rows add up."""
+    """Counts over a fixed vocabulary. They are bounded in size, and those of two sets of rows add up.
+
+    In an update, they are added to the share `fade` of the `earlier` ones.
+    """
 
     fields: Fields
     vocabulary: Vocabulary
     seed: int
+    earlier: Targets | None = None
+    fade: float = 1
 
     def empty(self) -> Floats:
         return np.zeros((INNER_FOLDS, len(self.vocabulary) + 1, 2))
@@ -88,27 +117,52 @@ class Counter:
             _count(positions, inner_folds_of(own.group, self.seed), own.label, own.weight, counts)
         return counts
 
-    def finish(self, counts: Floats) -> InnerTargets:
+    def _with_earlier(self, earlier: Targets, counts: Floats) -> InnerTargets:
+        """Where there is no room for all keys, the rarest count as unknown."""
         total = counts.sum(axis=0)
-        prior = np.clip(total[:, 0].sum() / total[:, 1].sum(), 1e-6, 1 - 1e-6)
+        places = np.append(self.vocabulary.find(earlier.vocabulary.keys), len(self.vocabulary))
+        total[places] += self.fade * earlier.counts()
+        totals = total.sum(axis=0)
+        room = earlier.room or int(limits.GROWTH * len(earlier.vocabulary)) + _SPARE_KEYS
+        kept = np.sort(np.argsort(-total[:-1, 1], kind="stable")[:room])
+        unit = earlier.unit * totals[1] / earlier.totals[1]
+        vocabulary, kept = Vocabulary(self.vocabulary.keys[kept]), np.append(kept, -1)
+        blank = Targets(self.fields, vocabulary, np.zeros(0), tuple(totals), unit, room)
+        return self._filled(blank, total[kept], counts[:, kept], counts[..., 1].sum() / totals[1])
+
+    def _filled(
+        self, blank: Targets, total: Floats, counts: Floats, new_share: float
+    ) -> InnerTargets:
+        prior = _prior(*blank.totals)
 
         def table(seen: Floats, share: float) -> Floats:
             positives, size = np.maximum(seen, 0).T
             negatives = np.maximum(size - positives, 0)
             odds = (positives / prior + SMOOTHING) / (negatives / (1 - prior) + SMOOTHING)
-            values = np.column_stack([np.log(odds), np.log1p(size / share) / 4]).astype(np.float32)
+            sizes = np.log1p(size / (share * blank.unit)) / 4
+            values = np.column_stack([np.log(odds), sizes]).astype(np.float32)
             values[-1] = 0
             return values
 
-        tables = np.stack([table(total - own, 1 - 1 / INNER_FOLDS) for own in counts])
-        return InnerTargets(
-            Targets(self.fields, self.vocabulary, table(total, 1)), tables, self.seed
-        )
+        tables = np.stack([table(total - own, 1 - new_share / INNER_FOLDS) for own in counts])
+        return InnerTargets(replace(blank, table=table(total, 1)), tables, self.seed)
+
+    def finish(self, counts: Floats) -> InnerTargets:
+        if self.earlier:
+            return self._with_earlier(self.earlier, counts)
+        total = counts.sum(axis=0)
+        blank = Targets(self.fields, self.vocabulary, np.zeros(0), tuple(total.sum(axis=0)))
+        return self._filled(blank, total, counts, 1)
 
 
-def make_counter(fields: Fields, sample: Rows, seed: int) -> Counter:
-    keys = np.sort(fields.keys(sample.frame), axis=None)
-    return Counter(fields, Vocabulary(keys[np.r_[True, keys[1:] != keys[:-1]]]), seed)
+def make_counter(
+    fields: Fields, sample: Rows, seed: int, earlier: Targets | None = None, fade: float = 1
+) -> Counter:
+    keys = fields.keys(sample.frame).ravel()
+    keys = np.sort(np.concatenate([keys, earlier.vocabulary.keys]) if earlier else keys)
+    return Counter(
+        fields, Vocabulary(keys[np.r_[True, keys[1:] != keys[:-1]]]), seed, earlier, fade
+    )
 
 
 def count_targets(

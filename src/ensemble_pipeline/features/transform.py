@@ -11,7 +11,7 @@ from ensemble_pipeline.stored import Settings
 
 
 class Step(Protocol):
-    """A fitted transform: a `@stored` dataclass."""
+    """A fitted transform: a `@stored` dataclass. For `trends`, see docs/extending.md."""
 
     @property
     def features(self) -> tuple[Feature, ...]: ...

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 from ensemble_pipeline.arrays import Floats, Integers
@@ -14,6 +14,7 @@ from ensemble_pipeline.stored import Settings
 
 # Validation rows are dealt into quarters: see `stopping.py`.
 QUARTERS = 4
+OPENING_ROWS = 250_000
 
 
 class Model(Protocol):
@@ -31,8 +32,9 @@ class Job:
     buckets: slots and tokens lie below it.
     quarters: each validation row's quarter, if those rows will also judge the fit.
     start: a model of this learner, on the same inputs, from which the fit goes on.
-    monotone: for each of the numbers, 1 if the logit must not fall as it rises, -1 if it must not
-        rise, and otherwise 0. Empty if nothing is constrained.
+    fade: how much the rows that `start` has learned still count, from 0 to 1.
+    monotone: for each of the first numbers, 1 if the logit must not fall as it rises, -1 if it
+        must not rise, and otherwise 0. Later numbers are free.
     clock: the time, by which `deadline` is meant.
     """
 
@@ -45,6 +47,7 @@ class Job:
     start: Model | None = None
     monotone: tuple[int, ...] = ()
     clock: Callable[[], float] = time.time
+    fade: float = 1
 
     @property
     def out_of_time(self) -> bool:
@@ -69,6 +72,12 @@ class Fitted:
     settled: Mapping[str, Any] = field(default_factory=dict)
     quarter_logits: Floats | None = None
 
+    def on_top_of(self, model: Model, known: Floats | None) -> "Fitted":
+        """As the fit of `model`, of which it is a part. The rest gives the `known` validation logits."""
+        if known is None or self.quarter_logits is None:
+            return replace(self, model=model)
+        return Fitted(model, self.settled, self.quarter_logits + known)
+
 
 class Stream(Protocol):
     """A `@stored` fit in progress, for tables that no task can hold."""
@@ -86,13 +95,14 @@ class Stream(Protocol):
 class Streaming:
     """How a learner fits a table that no task can hold.
 
-    `start` learns from the first `opening_rows`. If it `spends` them, they are not seen again.
+    `start` learns from the first `opening_rows`, going on from `job.start` if there is one. If it
+    `spends` them, they are not seen again.
     `own_settings` apply only to a streamed fit, and `idle_settings` only to one in memory.
     """
 
     start: Callable[[Batch, Job, Any], Stream]
     passes: Callable[[Any, bool], int]
-    opening_rows: int = 250_000
+    opening_rows: int = OPENING_ROWS
     spends: bool = False
     own_settings: tuple[str, ...] = ()
     idle_settings: tuple[str, ...] = ()
@@ -125,6 +135,13 @@ class Learner:
     slot_settings: tuple[str, ...] = ()
     when_large: Callable[[int], Mapping[str, Any]] | None = None
     paces: Sequence[Mapping[str, Any]] = ()
+    stretch: Callable[[Any, float], Model] | None = None
+
+    def stretched(self, model: Model, factor: float) -> Model | None:
+        """A model whose logits are so many times as large, if the learner can make one."""
+        if self.stretch:
+            return self.stretch(model, factor)
+        return self.merge([model], [factor]) if self.merge else None
 
     def checked(self, job: Job) -> Job:
         """The job, unless it holds something that this learner would ignore."""

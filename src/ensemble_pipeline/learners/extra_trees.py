@@ -132,18 +132,25 @@ def _grow(
 
 
 def fit_extra_trees(batches: Iterable[Batch], job: Job, settings: ExtraTreeSettings) -> Fitted:
+    """In an update, new trees take the place of the oldest, in the share by which old rows fade."""
     batch, rng = join_batches(batches), np.random.default_rng(job.seed)
     bins, floors = _binned(batch.inputs.numbers)
     tries = max(1, round(settings.column_share * len(bins)))
+    old = job.start.forest if isinstance(job.start, ExtraTrees) else None
+    wanted = settings.trees
+    if old:  # Rounded at random, so that many small updates renew as much as one large one.
+        wanted = int((1 - job.fade) * len(old.trees) + rng.random())
     trees: list[Forest] = []
-    while len(trees) < settings.trees and not (len(trees) >= _FEWEST_TREES and job.out_of_time):
+    while len(trees) < wanted and not (len(trees) >= _FEWEST_TREES and job.out_of_time):
         drawn = rng.choice(len(batch), min(len(batch), _MOST_ROWS_OF_A_TREE), replace=False)
         nodes, rates, depth = _grow(
             bins, floors, np.sort(drawn).astype(np.uint32), batch.label, batch.weight,
             tries, settings.depth, settings.leaf_rows, rng,
         )  # fmt: skip
         trees.append(Forest(0, nodes, np.array([[0, depth]]), rates))
-    return Fitted(ExtraTrees(merge_forests(trees, [1 / len(trees)] * len(trees))))
+    kept = [old.some_trees(len(trees), len(old.trees))] if old else []
+    weights = [1.0] * len(kept) + [1 / len(old.trees if old else trees)] * len(trees)
+    return Fitted(ExtraTrees(merge_forests(kept + trees, weights)))
 
 
 def _seconds(settings: ExtraTreeSettings, rows: int, width: int) -> float:
@@ -159,4 +166,5 @@ EXTRA_TREES = Learner(
     stops_early=lambda _: False,
     seconds=_seconds,
     takes_offset=False,
+    takes_start=True,
 )

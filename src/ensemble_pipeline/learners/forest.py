@@ -87,12 +87,17 @@ class Forest:
 
     The right child follows the left. A leaf is its own left child, with NaN as its threshold.
     A tree is (its root, its depth). Its nodes lie together, each after its parent.
+
+    Updates have `added` the last so many trees. If the leaves were weighed by a regression,
+    `certainty` is that of each node's value, as in `Linear`.
     """
 
     intercept: float
     nodes: Integers
     trees: Integers
     values: Floats
+    added: int = 0
+    certainty: Floats | None = None
 
     def predict(self, inputs: Inputs) -> Floats:
         return (
@@ -105,6 +110,14 @@ class Forest:
         _score(inputs.numbers, self.nodes, self.trees, self.values, leaves)
         return leaves
 
+    def some_trees(self, start: int, stop: int) -> "Forest":
+        """Without the intercept."""
+        first, last = np.append(self.trees[:, 0], len(self.nodes))[[start, stop]]
+        nodes, trees = self.nodes[first:last].copy(), self.trees[start:stop].copy()
+        nodes[:, 2] -= first
+        trees[:, 0] -= first
+        return Forest(0, nodes, trees, self.values[first:last])
+
 
 def merge_forests(forests: Sequence[Forest], weights: Sequence[float]) -> Forest:
     intercept, nodes, trees, values, start = 0.0, [], [], [], 0
@@ -114,11 +127,14 @@ def merge_forests(forests: Sequence[Forest], weights: Sequence[float]) -> Forest
         trees.append(forest.trees + np.array([start, 0]))
         values.append(forest.values * np.float32(weight))
         start += len(forest.nodes)
+    certainties = [forest.certainty for forest in forests if forest.certainty is not None]
     return Forest(
         float(intercept),
         np.vstack(nodes).astype(np.int32),
         np.vstack(trees).astype(np.int32),
         np.concatenate(values),
+        sum(forest.added for forest in forests),
+        np.concatenate(certainties) if certainties else None,
     )
 
 

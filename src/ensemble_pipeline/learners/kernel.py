@@ -12,7 +12,7 @@ from pydantic import Field
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner
-from ensemble_pipeline.learners.linear import Linear
+from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.learners.logistic import LogisticSettings, fit_logistic
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.stored import Settings, stored_as
@@ -62,12 +62,16 @@ def _closeness(points: Floats, centres: Floats) -> Floats:
 @stored_as("Kernel")
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A weight for each centre. `scales` take the squashed inputs to where the centres lie."""
+    """A weight for each centre. `scales` take the squashed inputs to where the centres lie.
+
+    `certainty` is that of the regression behind the weights.
+    """
 
     scales: Floats
     centres: Floats
     weights: Floats
     intercept: float
+    certainty: Floats | None = None
 
     def points(self, inputs: Inputs) -> Floats:
         return _squashed(inputs.numbers) * self.scales
@@ -78,6 +82,9 @@ class Kernel:
             own = slice(start, start + _ROWS_AT_ONCE)
             logits[own] = _closeness(points[own], self.centres) @ self.weights
         return logits + self.intercept
+
+    def stretched(self, factor: float) -> "Kernel":
+        return replace(self, weights=_F(factor) * self.weights, intercept=factor * self.intercept)
 
 
 def _centres(points: Floats, most: int, rng: np.random.Generator) -> Floats:
@@ -99,22 +106,34 @@ def _fit(batch: Batch, job: Job, settings: KernelSettings, relevance: Floats) ->
     scales = (scales / max(settings.width * spread, 1e-6)).astype(_F)
     points *= scales
     centres = _centres(points, settings.centres, np.random.default_rng(job.seed))
-    kernel = Kernel(scales, centres, np.zeros(0), 0)
+    return _reweighed(Kernel(scales, centres, np.zeros(len(centres), _F), 0), batch, job, settings)
+
+
+def _reweighed(kernel: Kernel, batch: Batch, job: Job, settings: KernelSettings) -> Fitted:
+    """With weights that also make up for what the kernel's own lack."""
+    centres = kernel.centres
     # In this basis, the plain penalty of logistic regression is the kernel's own norm.
     among_centres = _closeness(centres, centres).astype(np.float64)
     root = np.linalg.cholesky(among_centres + _JITTER * np.eye(len(centres)))
     basis = (_STRETCH * np.linalg.inv(root).T).astype(_F)
 
     def in_basis(rows: Batch) -> Batch:
-        numbers = _closeness(kernel.points(rows.inputs), centres) @ basis
-        return replace(rows, inputs=Inputs(numbers, rows.inputs.slots[:, :0]))
+        closeness = _closeness(kernel.points(rows.inputs), centres)
+        rows = rows.after(closeness @ kernel.weights + kernel.intercept)
+        return replace(rows, inputs=Inputs(closeness @ basis, rows.inputs.slots[:, :0]))
 
-    validation = None if job.validation is None else in_basis(job.validation)
-    stage = LogisticSettings(penalty=settings.penalty)
-    fitted = fit_logistic([in_basis(batch)], replace(job, validation=validation), stage)
+    known = None
+    if job.validation is not None:
+        known = kernel.predict(job.validation.inputs) if job.start is not None else None
+        job = replace(job, validation=in_basis(job.validation))
+    if kernel.certainty is not None:
+        curvature = np.square(kernel.certainty, dtype=_F)
+        job = replace(job, start=make_linear(np.zeros_like(curvature), curvature, np.zeros(0)))
+    fitted = fit_logistic([in_basis(batch)], job, LogisticSettings(penalty=settings.penalty))
     assert isinstance(fitted.model, Linear)
-    weights = (basis @ fitted.model.dense).astype(_F)
-    return replace(fitted, model=replace(kernel, weights=weights, intercept=fitted.model.intercept))
+    weights = (kernel.weights + basis @ fitted.model.dense).astype(_F)
+    intercept, certainty = kernel.intercept + fitted.model.intercept, fitted.model.certainty
+    return fitted.on_top_of(Kernel(kernel.scales, centres, weights, intercept, certainty), known)
 
 
 def _relevance(batch: Batch, job: Job, settings: KernelSettings) -> Floats:
@@ -134,6 +153,8 @@ def _relevance(batch: Batch, job: Job, settings: KernelSettings) -> Floats:
 def fit_kernel(batches: Iterable[Batch], job: Job, settings: KernelSettings) -> Fitted:
     batch = join_batches(batches)
     batch = batch.take(evenly(len(batch), _MOST_ROWS))
+    if isinstance(job.start, Kernel):
+        return _reweighed(job.start, batch, job, settings)
     relevance = np.ones(batch.inputs.numbers.shape[1])
     if settings.relevance:
         relevance = _relevance(batch, job, settings)
@@ -151,5 +172,7 @@ KERNEL = Learner(
     settings=KernelSettings,
     stops_early=lambda settings: settings.penalty is None,
     keeps_judges=True,
+    takes_start=True,
+    stretch=Kernel.stretched,
     seconds=_seconds,
 )

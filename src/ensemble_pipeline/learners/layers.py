@@ -5,7 +5,8 @@ curve of a few dimensions. Each slot has a learned vector, whose first entry als
 the logit, as do the numbers through a linear term.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -162,6 +163,28 @@ class Network:
     @cached_property
     def weights(self) -> list[Floats]:
         return self.unpack(self.flat)
+
+    def stretched(self, factor: float) -> "Network":
+        network = replace(self, flat=self.flat.copy())
+        for weights in network.weights[-3:]:
+            weights *= factor
+        return network
+
+    def bounds(self, monotone: Sequence[int], width: int) -> Floats:
+        """The least and the greatest of each weight in `flat`, for the first of `width` numbers.
+
+        A monotone number skips the hidden layers, and its curve rises.
+        """
+        bounds = np.repeat(np.array([[-np.inf], [np.inf]], _F), len(self.flat), axis=1)
+        least, greatest = map(self.unpack, bounds)
+        for j in np.flatnonzero(monotone).tolist():
+            embedded = [j]
+            for curve in np.flatnonzero(self.curved == j).tolist():
+                least[0][curve] = 0
+                embedded += range(width + curve * CURVE_WIDTH, width + (curve + 1) * CURVE_WIDTH)
+            least[1][embedded] = greatest[1][embedded] = 0
+            (least if monotone[j] > 0 else greatest)[-2][embedded] = 0
+        return bounds
 
     def places(self, inputs: Inputs) -> Floats:
         return place_on_knots(inputs.numbers, self.curved, self.knots)

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import Field
 
-from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.inputs import Batch, Inputs, deal_in_runs, join_batches
-from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming, fit_intercept
+from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming
 from ensemble_pipeline.learners.forest import Forest, merge_forests
-from ensemble_pipeline.learners.linear import Linear
+from ensemble_pipeline.learners.linear import Linear, make_linear
 from ensemble_pipeline.learners.logistic import LogisticSettings, fit_logistic
-from ensemble_pipeline.learners.online import OnlineLogistic
+from ensemble_pipeline.learners.online import OnlineLogistic, new_online
 from ensemble_pipeline.learners.trees import TreeSettings, grow, tree_seconds
 from ensemble_pipeline.stored import stored_as
 
@@ -38,32 +37,47 @@ def _as_leaves(forest: Forest, batch: Batch) -> Batch:
 
 def _with_weights(forest: Forest, linear: Linear) -> Forest:
     """A weight for each leaf is again a forest: the same trees with other values."""
-    values: Floats = np.zeros(len(forest.values), np.float32)
-    values[linear.slots.keys] = linear.sparse
-    return replace(forest, intercept=linear.intercept, values=values)
+    assert linear.certainty is not None
+    values, certainty = np.zeros_like(forest.values), np.zeros(len(forest.values), np.float16)
+    values[linear.slots.keys], certainty[linear.slots.keys] = linear.sparse, linear.certainty[1:]
+    return replace(forest, intercept=linear.intercept, values=values, certainty=certainty)
+
+
+def _as_linear(forest: Forest) -> Linear:
+    """The regression on the leaves. Every row is in one leaf of each tree, and in the intercept."""
+    assert forest.certainty is not None
+    curvature = np.square(forest.certainty, dtype=np.float32)
+    return make_linear(
+        np.r_[forest.intercept, forest.values],
+        np.r_[curvature.sum() / len(forest.trees), curvature],
+        np.arange(len(forest.values)),
+    )
+
+
+def _weigh_leaves(forest: Forest, batch: Batch, job: Job, settings: LeafSettings) -> Fitted:
+    validation = None if job.validation is None else _as_leaves(forest, job.validation)
+    stage = LogisticSettings(penalty=settings.leaf_penalty)
+    fitted = fit_logistic([_as_leaves(forest, batch)], replace(job, validation=validation), stage)
+    assert isinstance(fitted.model, Linear)
+    settled = {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)}
+    return Fitted(_with_weights(forest, fitted.model), settled, fitted.quarter_logits)
 
 
 def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
+    """An update keeps the trees, and weighs their leaves anew."""
     batch = join_batches(batches)
+    if isinstance(job.start, Forest):
+        return _weigh_leaves(job.start, batch, replace(job, start=_as_linear(job.start)), settings)
     half = deal_in_runs(batch, 2)
     even, odd = (batch.take(np.flatnonzero(half == own)) for own in (0, 1))
     turns = [(even, odd), (odd, even)] if len(odd) else [(batch, batch)]
-    forests, quarter_logits = [], []
-    for first, second in turns:
-        forest = grow(first, job, settings)
-        validation = None if job.validation is None else _as_leaves(forest, job.validation)
-        stage = LogisticSettings(penalty=settings.leaf_penalty)
-        fitted = fit_logistic(
-            [_as_leaves(forest, second)], replace(job, validation=validation), stage
-        )
-        assert isinstance(fitted.model, Linear)
-        forests.append(_with_weights(forest, fitted.model))
-        if fitted.quarter_logits is not None:
-            quarter_logits.append(fitted.quarter_logits)
+    fits = [_weigh_leaves(grow(first, job, settings), rest, job, settings) for first, rest in turns]
+    forests = [fitted.model for fitted in fits if isinstance(fitted.model, Forest)]
+    logits = [fitted.quarter_logits for fitted in fits if fitted.quarter_logits is not None]
     return Fitted(
         merge_forests(forests, [1 / len(forests)] * len(forests)),
-        {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)},
-        np.mean(quarter_logits, axis=0) if quarter_logits else None,
+        fits[-1].settled,
+        np.mean(logits, axis=0) if logits else None,
     )
 
 
@@ -84,11 +98,17 @@ class OnlineLeaves:
 
 
 def start_leaves(opening: Batch, job: Job, settings: LeafSettings) -> OnlineLeaves:
-    forest = grow(opening, job, settings)
-    table = np.zeros((len(forest.values) + 1, 2), np.float32)
-    # Starting from the trees' own values leaves a usable model if time runs out early.
-    table[:, 0] = np.r_[forest.values, fit_intercept(opening)]
-    return OnlineLeaves(forest, OnlineLogistic(table, len(forest.values), settings.leaf_rate))
+    forest = job.start
+    if not isinstance(forest, Forest):
+        # Starting from the trees' own values leaves a usable model if time runs out early.
+        forest = grow(opening, job, settings)
+        forest = replace(forest, certainty=np.zeros(len(forest.values), np.float16))
+    on_leaves = replace(job, buckets=len(forest.values), start=_as_linear(forest))
+    no_rows = _as_leaves(forest, opening.take(np.arange(0)))
+    state = OnlineLeaves(forest, new_online(no_rows, on_leaves, settings.leaf_rate))
+    if job.start is not None:
+        state.advance(opening)
+    return state
 
 
 LEAVES = Learner(
@@ -110,4 +130,5 @@ LEAVES = Learner(
     ),
     imports=("xgboost",),
     keeps_judges=True,
+    takes_start=True,
 )

@@ -6,10 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ensemble_pipeline import limits
 from ensemble_pipeline.arrays import Floats, Integers, compiled
 from ensemble_pipeline.inputs import Inputs
 from ensemble_pipeline.schema.hashing import Vocabulary
 from ensemble_pipeline.stored import stored_as
+
+_SPARE_SLOTS = 500
 
 
 @compiled
@@ -33,13 +36,30 @@ def _logits(
 class Linear:
     """A linear model. `sparse` has a weight for each of the `slots` that training met.
 
-    Tokens share those weights. Other slots count for nothing.
+    Tokens share those weights. Other slots count for nothing. An update goes on from `certainty`:
+    for the intercept and then each weight, the root of the loss's summed curvature. The first
+    update sets `room`, the most slots that later ones keep.
     """
 
     intercept: float
     dense: Floats
     slots: Vocabulary
     sparse: Floats
+    certainty: Floats | None = None
+    room: int = 0
+
+    @property
+    def weights(self) -> Floats:
+        return np.concatenate([[self.intercept], self.dense, self.sparse])
+
+    @property
+    def curvature(self) -> Floats:
+        assert self.certainty is not None
+        return np.square(self.certainty, dtype=np.float32)
+
+    @property
+    def room_to_grow(self) -> int:
+        return self.room or int(limits.GROWTH * len(self.slots)) + _SPARE_SLOTS
 
     def weights_of(self, inputs: Inputs) -> Floats:
         """The weight of each slot of each row."""
@@ -60,17 +80,46 @@ class Linear:
         return logits
 
 
-def make_linear(intercept: float, dense: Floats, slots: Integers, sparse: Floats) -> Linear:
-    vocabulary = Vocabulary(slots.astype(np.uint32))
-    return Linear(float(intercept), dense.astype(np.float64), vocabulary, sparse.astype(np.float32))
+def make_linear(weights: Floats, curvature: Floats, slots: Integers, room: int = 0) -> Linear:
+    """From values for the intercept, the numbers and the `slots`, in that order.
+
+    Where there is not `room` for all slots, those stay whose loss would cost most.
+    """
+    split = len(weights) - len(slots)
+    if room and len(slots) > room:
+        worth = weights[split:] ** 2 * curvature[split:]
+        kept = np.sort(np.argpartition(-worth, room)[:room])
+        places = np.concatenate([np.arange(split), split + kept])
+        weights, curvature, slots = weights[places], curvature[places], slots[kept]
+    return Linear(
+        float(weights[0]),
+        weights[1:split].astype(np.float64),
+        Vocabulary(slots.astype(np.uint32)),
+        weights[split:].astype(np.float32),
+        np.minimum(np.sqrt(curvature), np.finfo(np.float16).max).astype(np.float16),
+        room,
+    )
+
+
+def places_among(model: Linear, slots: Integers) -> Integers:
+    """Where the model's `weights` lie among those of one with these sorted slots."""
+    split = 1 + len(model.dense)
+    return np.concatenate([np.arange(split), split + np.searchsorted(slots, model.slots.keys)])
 
 
 def merge_linear(models: Sequence[Linear], weights: Sequence[float]) -> Linear:
-    slots, position = np.unique(np.concatenate([m.slots.keys for m in models]), return_inverse=True)
-    sparse = np.concatenate([m.sparse * weight for m, weight in zip(models, weights, strict=True)])
-    return make_linear(
-        np.dot(weights, [model.intercept for model in models]),
-        np.dot(weights, [model.dense for model in models]),
-        slots,
-        np.bincount(position, sparse, len(slots)),
-    )
+    """The result is as certain as the models are on average."""
+    slots = np.unique(np.concatenate([model.slots.keys for model in models]))
+    sums, curvature = np.zeros((2, 1 + len(models[0].dense) + len(slots)))
+    for model, weight in zip(models, weights, strict=True):
+        places = places_among(model, slots)
+        sums[places] += weight * model.weights
+        curvature[places] += model.curvature / len(models)
+    return make_linear(sums, curvature, slots, max(model.room for model in models))
+
+
+def signs_of(monotone: Sequence[int], size: int) -> Floats:
+    """For so many of a linear model's `weights`, the sign that each must not go against, or 0."""
+    signs = np.zeros(size, np.float32)
+    signs[1 : 1 + len(monotone)] = monotone
+    return signs

@@ -31,15 +31,19 @@ class LogisticSettings(Settings):
 
 def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings) -> Fitted:
     """Without a penalty, walk from a middling one, and stop when validation gets worse."""
-    from ensemble_pipeline.learners.newton import Solver  # Scoring does without SciPy.
+    # Scoring does without SciPy.
+    from ensemble_pipeline.learners.newton import EVEN_PENALTY, Solver
 
     batch = join_batches(batches)
-    solver = Solver(batch)
-    if settings.penalty or job.validation is None:
-        return Fitted(solver.solve(settings.penalty or _PENALTY_WITHOUT_VALIDATION, job))
+    solver = Solver(batch, job)
+    if job.validation is None or (settings.penalty and job.start is None):
+        usual = _PENALTY_WITHOUT_VALIDATION if job.start is None else EVEN_PENALTY
+        return Fitted(solver.solve(settings.penalty or usual))
     judges, inputs, models = Judges(job), job.validation.inputs, {}
     first = _PENALTIES.index(30 if len(batch) < _FEW_ROWS else 100)
-    models[first] = solver.solve(_PENALTIES[first], job, _SEARCH_TOLERANCE)
+    if job.start is not None:
+        first = _PENALTIES.index(EVEN_PENALTY)
+    models[first] = solver.solve(_PENALTIES[first], _SEARCH_TOLERANCE)
     judges.see(first, models[first].predict(inputs))
     for steps in (range(first + 1, len(_PENALTIES)), range(first - 1, -1, -1)):
         # Both walks set out from the first solution, so neither depends on how far the other went.
@@ -48,8 +52,9 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
         for step in steps:
             if job.out_of_time or not judges.watching.any():
                 break
-            models[step] = walker.solve(_PENALTIES[step], job, _SEARCH_TOLERANCE)
-            judges.watching = judges.see(step, models[step].predict(inputs))
+            models[step] = walker.solve(_PENALTIES[step], _SEARCH_TOLERANCE)
+            margin = judges.doubt if step > first else 0
+            judges.watching = judges.see(step, models[step].predict(inputs), margin)
     return Fitted(
         models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, judges.quarter_logits
     )
@@ -62,6 +67,8 @@ LOGISTIC = Learner(
     encoding={"categories": ("hashed",)},
     sparse=True,
     takes_tokens=True,
+    takes_start=True,
+    takes_monotone=True,
     # A streamed fit learns a weight for each value, and needs no target encoding.
     when_large=lambda _: {"features": {"categories": ["hashed"]}},
     most_buckets=2**22,
@@ -70,7 +77,7 @@ LOGISTIC = Learner(
     merge=merge_linear,
     seconds=lambda _, rows, width: 0.05 + rows * (3e-6 + 1.2e-7 * width),
     streaming=Streaming(
-        start=lambda opening, job, settings: start_online(opening, job.buckets, settings.rate),
+        start=lambda opening, job, settings: start_online(opening, job, settings.rate),
         # A second pass overfits hashed slots, which have no penalty here, but helps dense weights.
         passes=lambda settings, has_slots: settings.passes or (1 if has_slots else 2),
         own_settings=("rate", "passes"),

@@ -39,6 +39,8 @@ _STREAMED_PASSES = 12
 _ROWS_AT_FULL_DECAY = 100_000
 _LARGE_DECAY = 0.01
 _MANY_VALUES = 5000
+# An update starts from the mean of many steps, which steps of the full size would shake apart.
+_UPDATE_RATE_SHARE = 0.3
 
 
 @stored_as("NetworkSettings")
@@ -123,13 +125,25 @@ def _initial(batch: Batch, job: Job, settings: NetworkSettings) -> Network:
 @stored_as("NetworkFit")
 @dataclass(eq=False)
 class NetworkFit:
-    """A network in training. `moments` holds Adam's two, and the running average of the weights."""
+    """A network in training.
+
+    `moments` holds Adam's two, and the running average of the weights. Those stay within `bounds`.
+    """
 
     network: Network
     moments: Floats
     settings: NetworkSettings
     seed: int
+    bounds: Floats | None
     step: int = 0
+
+    def _keep_in_bounds(self) -> None:
+        if self.bounds is not None:
+            for weights in (self.network.flat, self.moments[2]):
+                np.clip(weights, self.bounds[0], self.bounds[1], out=weights)
+
+    def __post_init__(self) -> None:
+        self._keep_in_bounds()
 
     def steps(self, batch: Batch, places: Floats, order: Integers) -> Iterator[None]:
         network, settings = self.network, self.settings
@@ -155,6 +169,7 @@ class NetworkFit:
             self.step += 1
             rate = settings.rate * min(1, self.step / _WARM_UP_STEPS)
             _adam(network.flat, gradient, self.moments, self.step, rate, settings.decay)
+            self._keep_in_bounds()
             _adagrad(network.table, rows.inputs.slots, by_slot, settings.embedding_rate)
             yield
 
@@ -187,9 +202,15 @@ class NetworkFit:
 
 
 def begin_network(batch: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
-    network = _initial(batch, job, settings)
-    zeros = np.zeros_like(network.flat)
-    return NetworkFit(network, np.stack([zeros, zeros, network.flat]), settings, job.seed)
+    if isinstance(job.start, Network):
+        network = replace(job.start, flat=job.start.flat.copy(), table=job.start.table.copy())
+        network.table[:, -1] *= job.fade
+        settings = settings.model_copy(update={"rate": _UPDATE_RATE_SHARE * settings.rate})
+    else:
+        network = _initial(batch, job, settings)
+    zeros, width = np.zeros_like(network.flat), batch.inputs.numbers.shape[1]
+    bounds = network.bounds(job.monotone, width) if any(job.monotone) else None
+    return NetworkFit(network, np.stack([zeros, zeros, network.flat]), settings, job.seed, bounds)
 
 
 def start_network(opening: Batch, job: Job, settings: NetworkSettings) -> NetworkFit:
@@ -208,7 +229,7 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
     fit, rng = begin_network(batch, job, settings), np.random.default_rng(job.seed)
     places = fit.network.places(batch.inputs)
     per_epoch = math.ceil(len(batch) / settings.batch_rows)
-    checks = None if settings.epochs else job.validation
+    checks = None if settings.epochs and job.start is None else job.validation
     most_epochs = np.clip(_MOST_ROWS_SEEN / len(batch), *_MOST_EPOCHS)
     epochs = settings.epochs or (_EPOCHS_WITHOUT_VALIDATION if checks is None else most_epochs)
     between = int(np.clip(per_epoch // 2, *_STEPS_BETWEEN_CHECKS))
@@ -226,6 +247,8 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
                 break
         return Fitted(fit.model(), {"epochs": fit.step / per_epoch})
     judges, best = Judges(job), fit.model()
+    if job.start is not None:
+        judges.see_start(best.predict(checks.inputs))
     for _ in steps():
         last = at_the_end()
         if last or fit.step % between == 0:
@@ -268,6 +291,9 @@ NETWORK = Learner(
     most_buckets=2**20,
     stops_early=lambda settings: settings.epochs is None,
     keeps_judges=True,
+    takes_start=True,
+    stretch=Network.stretched,
+    takes_monotone=True,
     seconds=network_seconds,
     streaming=Streaming(start_network, _passes),
     slot_settings=("embedding", "embedding_rate", "embedding_spread"),

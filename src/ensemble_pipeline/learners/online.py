@@ -7,8 +7,8 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, compiled_in_place, prefetch
 from ensemble_pipeline.inputs import Batch, Inputs
-from ensemble_pipeline.learners.contract import fit_intercept
-from ensemble_pipeline.learners.linear import Linear, make_linear
+from ensemble_pipeline.learners.contract import Job, fit_intercept
+from ensemble_pipeline.learners.linear import Linear, make_linear, signs_of
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.tokens import no_tokens
 
@@ -21,25 +21,25 @@ _ROWS_AHEAD = 2
 @compiled_in_place
 def _descend(
     table: Floats, numbers: Floats, slots: Integers, label: Floats, weight: Floats, offset: Floats,
-    starts: Integers, codes: Integers, values: Floats, rate: np.float32,
+    starts: Integers, codes: Integers, values: Floats, signs: Floats, rate: np.float32,
 ) -> float:  # fmt: skip
     """One step for each row. Returns the loss that each row had before its own step.
 
     The link and loss of `metrics.py` are written out here, so that they compile into the loop.
     `starts`, `codes` and `values` are those of the tokens.
     """
-    dense = table[len(table) - numbers.shape[1] - 1 :]
+    dense = table[len(table) - len(signs) :]
     total = 0.0
     for row in range(len(label)):
         for slot in slots[min(row + _ROWS_AHEAD, len(label) - 1)]:
             prefetch(table, slot)
-        logit = offset[row] + dense[-1, 0]
+        logit = offset[row] + dense[0, 0]
         for slot in slots[row]:
             logit += table[np.uint32(slot), 0]
         for i in range(starts[row], starts[row + 1]):
             logit += table[codes[i], 0] * values[i]
         for j, value in enumerate(numbers[row]):
-            logit += dense[j, 0] * value
+            logit += dense[j + 1, 0] * value
         chance = np.float32(1 / (1 + np.exp(-min(max(logit, -15), 15))))
         total -= weight[row] * np.log(chance if label[row] else 1 - chance)
         gradient = weight[row] * (chance - label[row])
@@ -52,9 +52,11 @@ def _descend(
             table[at, 1] += own * own
             table[at, 0] -= rate * own / np.sqrt(table[at, 1] + DAMPING)
         for j in range(len(dense)):
-            own = gradient * numbers[row, j] if j < numbers.shape[1] else gradient
+            own = gradient * numbers[row, j - 1] if j else gradient
             dense[j, 1] += own * own
             dense[j, 0] -= rate * own / np.sqrt(dense[j, 1] + DAMPING)
+            if dense[j, 0] * signs[j] < 0:
+                dense[j, 0] = 0
     return total
 
 
@@ -102,19 +104,22 @@ def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Float
 class OnlineLogistic:
     """A streamed logistic regression in progress.
 
-    `table` has a weight and its squared gradients for each slot, each number and the intercept.
+    `table` has a weight and its squared gradients for each slot, the intercept and each number.
+    `signs` has those that the last two must keep. `room` is the most slots that the model keeps.
     """
 
     table: Floats
     buckets: int
     rate: float
+    signs: Floats
+    room: int = 0
 
     def learn(self, batch: Batch) -> float:
         inputs = batch.inputs
         tokens = no_tokens(len(batch)) if inputs.tokens is None else inputs.tokens
         return _descend(
             self.table, inputs.numbers, inputs.slots, batch.label, batch.weight, batch.offset,
-            tokens.starts, tokens.codes, tokens.values, np.float32(self.rate),
+            tokens.starts, tokens.codes, tokens.values, self.signs, np.float32(self.rate),
         )  # fmt: skip
 
     def advance(self, batch: Batch) -> None:
@@ -126,32 +131,40 @@ class OnlineLogistic:
 
     @property
     def dense(self) -> Floats:
-        return self.table[self.buckets : -1, 0]
+        return self.table[self.buckets + 1 :, 0]
 
     @property
     def intercept(self) -> float:
-        return float(self.table[-1, 0])
+        return float(self.table[self.buckets, 0])
 
     def merged(self, replicas: Iterable["OnlineLogistic"]) -> "OnlineLogistic":
         return replace(self, table=merge_tables(self.table, (r.table for r in replicas), self.rate))
 
     def model(self) -> Linear:
         used = np.flatnonzero(self.table[: self.buckets, 0])
-        return make_linear(self.intercept, self.dense, used, self.table[used, 0])
+        dense = self.table[self.buckets :].copy()
+        dense[dense[:, 0] * self.signs < 0, 0] = 0  # A merge may overshoot.
+        weights, curvature = np.concatenate([dense, self.table.take(used, axis=0)]).T
+        return make_linear(weights, curvature, used, self.room)
 
 
-def new_online(opening: Batch, buckets: int, rate: float) -> OnlineLogistic:
-    """A state that knows only the share of positives."""
-    table = np.zeros((buckets + opening.inputs.numbers.shape[1] + 1, 2), np.float32)
-    table[-1, 0] = fit_intercept(opening)
-    return OnlineLogistic(table, buckets, rate)
+def new_online(opening: Batch, job: Job, rate: float) -> OnlineLogistic:
+    """A state that knows what the job's start does, or else only the share of positives."""
+    signs = signs_of(job.monotone, 1 + opening.inputs.numbers.shape[1])
+    table = np.zeros((job.buckets + len(signs), 2), np.float32)
+    if not isinstance(start := job.start, Linear):
+        table[job.buckets, 0] = fit_intercept(opening)
+        return OnlineLogistic(table, job.buckets, rate, signs)
+    places = np.r_[job.buckets : len(table), start.slots.keys]
+    table[places, 0], table[places, 1] = start.weights, job.fade * start.curvature
+    return OnlineLogistic(table, job.buckets, rate, signs, start.room_to_grow)
 
 
-def start_online(opening: Batch, buckets: int, rate: float | None) -> OnlineLogistic:
+def start_online(opening: Batch, job: Job, rate: float | None) -> OnlineLogistic:
     """Without a rate, take the one that loses least on the opening rows, each scored when new."""
     best, least = None, np.inf
     for candidate in [rate] if rate else RATES:
-        state = new_online(opening, buckets, candidate)
+        state = new_online(opening, job, candidate)
         if (loss := state.learn(opening)) >= least:
             break
         best, least = state, loss

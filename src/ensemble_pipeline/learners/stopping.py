@@ -17,6 +17,8 @@ from ensemble_pipeline.stored import Settings
 
 JUDGES = QUARTERS + 1
 FITS_BY_HALVES = 3
+# A few rows favour any change by chance. An update must gain so much summed log loss on them.
+_WORTH_A_CHANGE = 2.0
 
 
 def _for_each_judge(by_quarter: Floats) -> list[Floats]:
@@ -58,6 +60,16 @@ class Judges:
         self.watching: Mask = np.ones(JUDGES, bool)
         self._least = np.full(JUDGES, np.inf)
         self._logits = np.zeros((JUDGES, len(job.validation)))
+
+    @property
+    def doubt(self) -> float:
+        """The margin by which an update must beat what was learned before. Other fits have none."""
+        return 0 if self.job.start is None else _WORTH_A_CHANGE / self._logits.shape[1]
+
+    def see_start(self, logits: Floats) -> None:
+        """Show the starting model as step 0, with the benefit of the doubt."""
+        self.see(0, logits)
+        self._least -= self.doubt
 
     def see(self, step: int, logits: Floats, margin: Floats | float = 0) -> Mask:
         """Show a step to those who watch. Returns who finds it better, by more than `margin`."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
+from ensemble_pipeline import limits
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, fit_intercept
 from ensemble_pipeline.learners.forest import Forest, from_xgboost, merge_forests
@@ -21,6 +22,10 @@ _CHECK_EVERY = 5
 # A gain must be worth the trees that it adds to the model.
 _PRICE_OF_A_TREE = 2e-7
 _ROWS_IN_A_LEAF = 40
+# An update adds at most a third of the trees that there is room for, or else this many.
+_FEWEST_TO_ADD = 12
+# Those take a rate at which their sum reaches this, as far as the highest rate allows.
+_ADDED_REACH = 3
 _RATES = (0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 
 
@@ -41,7 +46,8 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
     """Boost trees on a batch. `judges` choose the number of trees, by the job's validation rows."""
     import xgboost  # Scoring does without it.
 
-    intercept = fit_intercept(batch)
+    # In an update, the level too moves only as far as the trees take it.
+    intercept = fit_intercept(batch) if job.start is None else 0
     rows = xgboost.QuantileDMatrix(
         batch.inputs.numbers, batch.label, weight=batch.weight, base_margin=batch.offset + intercept,
         max_bin=settings.bins, nthread=1,
@@ -61,7 +67,9 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
         "verbosity": 0,
     }
     if any(job.monotone):
-        parameters["monotone_constraints"] = job.monotone
+        parameters["monotone_constraints"] = job.monotone + (0,) * (
+            rows.num_col() - len(job.monotone)
+        )
     checks = None
     if judges and job.validation is not None:
         margin = np.full(len(job.validation), intercept)
@@ -80,27 +88,47 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
                 break
         if job.out_of_time:
             break
-    return from_xgboost(booster[: judges.chosen if judges else grown].save_raw("json"), intercept)
+    kept = max(judges.chosen, 1) if judges else grown
+    return from_xgboost(booster[:kept].save_raw("json"), intercept)
+
+
+def _make_room(forest: Forest) -> tuple[Forest, int]:
+    """The forest without as many of its earliest added trees as must go, and how many may then come."""
+    first = len(forest.trees) - forest.added
+    room = max(int((limits.GROWTH - 1) * first), 2 * _FEWEST_TO_ADD)
+    most = max(room // 3, _FEWEST_TO_ADD)
+    kept = min(forest.added, room - most)
+    parts = (
+        forest.some_trees(0, first),
+        forest.some_trees(len(forest.trees) - kept, len(forest.trees)),
+    )
+    return replace(merge_forests(parts, [1, 1]), intercept=forest.intercept, added=kept), most
 
 
 def _add_trees(batch: Batch, job: Job, settings: TreeSettings, start: Forest) -> Fitted:
-    """New trees correct the old ones, whose logits are their offset."""
-
-    def after_start(rows: Batch) -> Batch:
-        return replace(rows, offset=rows.offset + start.predict(rows.inputs).astype(np.float32))
-
-    validation = None if job.validation is None else after_start(job.validation)
-    new = fit_trees([after_start(batch)], replace(job, validation=validation, start=None), settings)
-    assert isinstance(new.model, Forest)
-    quarter_logits = new.quarter_logits
-    if validation is not None and quarter_logits is not None:
-        quarter_logits = quarter_logits + start.predict(validation.inputs)
-    return Fitted(merge_forests([start, new.model], [1, 1]), new.settled, quarter_logits)
+    """New trees correct the old ones. If none helps, which settles `rounds` as 0, the start stays whole."""
+    if job.validation is None and settings.rounds == 0:
+        return Fitted(start)
+    base, rounds = _make_room(start)
+    rate = max(settings.rate, min(_ADDED_REACH / rounds, _RATES[-1]))
+    judges, known = None, None
+    if (validation := job.validation) is None:
+        rounds = min(rounds, settings.rounds or rounds)
+    else:
+        known = base.predict(validation.inputs)
+        job = replace(job, validation=validation.after(known))
+        judges = Judges(job)
+        judges.see_start(start.predict(validation.inputs) - known)
+    settings = settings.model_copy(update={"rounds": rounds, "rate": rate})
+    new = grow(batch.after(base.predict(batch.inputs)), job, settings, judges)
+    count = judges.chosen if judges else len(new.trees)
+    forest = merge_forests([base, replace(new, added=count)], [1, 1]) if count else start
+    fitted = Fitted(new, {"rounds": count}, judges.quarter_logits if judges else None)
+    return fitted.on_top_of(forest, known)
 
 
 def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
-    if job.start is not None:
-        assert isinstance(job.start, Forest)
+    if isinstance(job.start, Forest):
         return _add_trees(join_batches(batches), job, settings, job.start)
     judges = None if settings.rounds or job.validation is None else Judges(job)
     forest = grow(join_batches(batches), job, settings, judges)

@@ -15,7 +15,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.inputs import Batch, Inputs, deal_in_runs, join_batches
 from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Streaming
 from ensemble_pipeline.learners.layers import Network
-from ensemble_pipeline.learners.linear import Linear
+from ensemble_pipeline.learners.linear import Linear, merge_linear
 from ensemble_pipeline.learners.logistic import LOGISTIC, LogisticSettings, fit_logistic
 from ensemble_pipeline.learners.network import (
     NETWORK,
@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 4096
 # A value's own weight is the regression's, so rare values can share a vector.
 _MOST_VECTORS = 2**16
 # Weights of slots are small beside standardised numbers.
-_WEIGHT_SCALE = np.float32(4)
+_WEIGHT_SCALE = 4.0
 
 
 @stored_as("WideSettings")
@@ -51,33 +51,45 @@ class WideSettings(NetworkSettings):
     wide_rate: float | None = Field(None, gt=0)
 
 
-def _through(wide: Linear | OnlineLogistic, inputs: Inputs) -> tuple[Floats, Inputs]:
+def _through(wide: Linear | OnlineLogistic, scale: float, inputs: Inputs) -> tuple[Floats, Inputs]:
     """The regression's logits, and the network's inputs."""
     weights = wide.weights_of(inputs)
     logits = wide.intercept + inputs.numbers @ wide.dense + weights.sum(axis=1, dtype=np.float64)
-    numbers = np.hstack([inputs.numbers, _WEIGHT_SCALE * weights])
+    numbers = np.hstack([inputs.numbers, np.float32(scale) * weights])
     return logits, Inputs(numbers, inputs.slots % np.int32(_MOST_VECTORS))
 
 
-def _after(wide: Linear | OnlineLogistic, batch: Batch) -> Batch:
+def _after(wide: Linear | OnlineLogistic, scale: float, batch: Batch) -> Batch:
     """The rows as the network sees them."""
-    logits, inputs = _through(wide, batch.inputs)
-    return replace(batch, inputs=inputs, offset=batch.offset + logits.astype(np.float32))
-
-
-def _deep_job(job: Job, validation: Batch | None = None) -> Job:
-    return replace(job, validation=validation, buckets=min(job.buckets, _MOST_VECTORS))
+    logits, inputs = _through(wide, scale, batch.inputs)
+    return replace(batch.after(logits), inputs=inputs)
 
 
 @stored_as("WideNetwork")
 @dataclass(frozen=True, eq=False)
 class WideNetwork:
+    """The network sees the regression's weights times `scale`."""
+
     wide: Linear
     deep: Network
+    scale: float
 
     def predict(self, inputs: Inputs) -> Floats:
-        logits, deep_inputs = _through(self.wide, inputs)
+        logits, deep_inputs = _through(self.wide, self.scale, inputs)
         return logits + self.deep.predict(deep_inputs)
+
+    def stretched(self, factor: float) -> "WideNetwork":
+        wide = merge_linear([self.wide], [factor])
+        return WideNetwork(wide, self.deep.stretched(factor), self.scale / factor)
+
+
+def _jobs(job: Job) -> tuple[Job, Job, float]:
+    """For the regression and for the network, neither with validation rows, and the weights' scale."""
+    start = job.start if isinstance(job.start, WideNetwork) else None
+    wide = replace(job, validation=None, start=start.wide if start else None)
+    buckets = min(job.buckets, _MOST_VECTORS)
+    deep = replace(wide, buckets=buckets, start=start.deep if start else None)
+    return wide, deep, start.scale if start else _WEIGHT_SCALE
 
 
 def _regression(batch: Batch, job: Job, penalty: float) -> Linear:
@@ -96,25 +108,23 @@ def fit_wide(batches: Iterable[Batch], job: Job, settings: WideSettings) -> Fitt
     def sides(fold: int) -> tuple[Batch, Batch]:
         return batch.take(np.flatnonzero(inner != fold)), batch.take(np.flatnonzero(inner == fold))
 
+    wide_job, deep_job, scale = _jobs(job)
     penalty = settings.penalty
     if penalty is None:
         others, own = sides(0)
-        choosing = replace(job, validation=own, quarters=None)
+        choosing = replace(wide_job, validation=own, quarters=None)
         penalty = fit_logistic([others], choosing, LogisticSettings()).settled["penalty"]
-    wide = _regression(batch, job, penalty)
+    wide = _regression(batch, wide_job, penalty)
     rows = [
-        _after(_regression(others, job, penalty), own)
+        _after(_regression(others, wide_job, penalty), scale, own)
         for others, own in map(sides, np.unique(inner))
     ]
-    validation = None if job.validation is None else _after(wide, job.validation)
-    deep = fit_network(rows, _deep_job(job, validation), settings)
+    validation = None if job.validation is None else _after(wide, scale, job.validation)
+    deep = fit_network(rows, replace(deep_job, validation=validation), settings)
     assert isinstance(deep.model, Network)
-    quarter_logits = deep.quarter_logits
-    if job.validation is not None and quarter_logits is not None:
-        quarter_logits = quarter_logits + wide.predict(job.validation.inputs)
-    return Fitted(
-        WideNetwork(wide, deep.model), {**deep.settled, "penalty": penalty}, quarter_logits
-    )
+    known = None if job.validation is None else wide.predict(job.validation.inputs)
+    fitted = deep.on_top_of(WideNetwork(wide, deep.model, scale), known)
+    return replace(fitted, settled={**deep.settled, "penalty": penalty})
 
 
 @stored_as("WideFit")
@@ -122,28 +132,29 @@ def fit_wide(batches: Iterable[Batch], job: Job, settings: WideSettings) -> Fitt
 class WideFit:
     wide: OnlineLogistic
     deep: NetworkFit
+    scale: float
 
     def advance(self, batch: Batch) -> None:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
             rows = batch.take(np.arange(start, min(start + _ROWS_AT_ONCE, len(batch))))
-            self.deep.advance(_after(self.wide, rows))
+            self.deep.advance(_after(self.wide, self.scale, rows))
             self.wide.advance(rows)
 
     def merged(self, replicas: Iterable["WideFit"]) -> "WideFit":
         each = list(replicas)
-        return WideFit(
-            self.wide.merged(own.wide for own in each), self.deep.merged(own.deep for own in each)
-        )
+        wide = self.wide.merged(own.wide for own in each)
+        return WideFit(wide, self.deep.merged(own.deep for own in each), self.scale)
 
     def model(self) -> WideNetwork:
-        return WideNetwork(self.wide.model(), self.deep.model())
+        return WideNetwork(self.wide.model(), self.deep.model(), self.scale)
 
 
 def start_wide(opening: Batch, job: Job, settings: WideSettings) -> WideFit:
     """A trial finds the regression's rate and the network's knots. Then both start afresh."""
-    trial = start_online(opening, job.buckets, settings.wide_rate)
-    deep = begin_network(_after(trial, opening), _deep_job(job), settings)
-    fit = WideFit(new_online(opening, job.buckets, trial.rate), deep)
+    wide_job, deep_job, scale = _jobs(job)
+    trial = start_online(opening, wide_job, settings.wide_rate)
+    deep = begin_network(_after(trial, scale, opening), deep_job, settings)
+    fit = WideFit(new_online(opening, wide_job, trial.rate), deep, scale)
     fit.advance(opening)
     return fit
 
@@ -162,6 +173,9 @@ WIDE_AND_DEEP = Learner(
     most_buckets=LOGISTIC.most_buckets,
     stops_early=lambda settings: settings.epochs is None,
     keeps_judges=True,
+    takes_start=True,
+    stretch=WideNetwork.stretched,
+    takes_monotone=True,
     seconds=_seconds,
     bytes_per_cell=16,
     streaming=Streaming(

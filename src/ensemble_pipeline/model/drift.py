@@ -1,6 +1,8 @@
 """Compare new rows with the training summaries that the model carries. No labels are needed."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +46,24 @@ def count_bins(feature_set: FeatureSet, frame: Frame) -> Floats:
     return np.concatenate(counts)
 
 
+def _by_feature(feature_set: FeatureSet, counts: Floats) -> Iterator[tuple[int, Floats]]:
+    start = 0
+    for j in _watched(feature_set):
+        stop = start + len(feature_set.profiles[j].shares)
+        yield j, counts[start:stop]
+        start = stop
+
+
+def blended(feature_set: FeatureSet, counts: Floats, share: float) -> FeatureSet:
+    """With histograms in which the counted rows have this share."""
+    profiles: list[Any] = list(feature_set.profiles)
+    for j, own in _by_feature(feature_set, counts):
+        shares = (1 - share) * profiles[j].shares + share * own / own.sum()
+        profiles[j] = replace(profiles[j], shares=shares)
+    split = len(feature_set.numbers)
+    return replace(feature_set, numbers=tuple(profiles[:split]), categories=tuple(profiles[split:]))
+
+
 def _stability_index(expected: Floats, counts: Floats) -> float:
     """The population stability index over some ten bins of equal share, and the rest and the empty."""
     merged = (np.cumsum(expected) - expected / 2) * _BINS // 1
@@ -55,10 +75,9 @@ def _stability_index(expected: Floats, counts: Floats) -> float:
 
 def find_shifts(feature_set: FeatureSet, counts: Floats) -> list[Shift]:
     shifts: dict[str, Shift] = {}
-    kinds, start = {column.name: column.kind for column in feature_set.schema.used}, 0
-    for j in _watched(feature_set):
+    kinds = {column.name: column.kind for column in feature_set.schema.used}
+    for j, own in _by_feature(feature_set, counts):
         expected, name = feature_set.profiles[j].shares, feature_set.features[j].columns[0]
-        own, start = counts[start : start + len(expected)], start + len(expected)
         if (rows := own.sum()) < FEWEST_ROWS:
             return []
         column, empty = name.partition(LIST_MARK)[0], own[-1] / rows

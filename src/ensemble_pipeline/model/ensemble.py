@@ -14,7 +14,10 @@ from ensemble_pipeline.cores import local_cores
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.metrics import sigmoid
-from ensemble_pipeline.model.given import frame_of
+from ensemble_pipeline.model.decision import Decision
+from ensemble_pipeline.model.explain import Explainer
+from ensemble_pipeline.model.given import as_pandas, frame_of, is_empty
+from ensemble_pipeline.model.history import History
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.stored import stored_as
@@ -28,10 +31,15 @@ _blas = cache(ThreadpoolController)
 @stored_as("FoldModel")
 @dataclass(frozen=True)
 class FoldModel:
-    """One fold's fit, or the merged fits of several folds that encode their inputs alike."""
+    """One fold's fit, or the merged fits of several folds that encode their inputs alike.
+
+    It stands for the `share` of the folds, by which its terms and intercept are weighted already.
+    """
 
     encoder: Encoder
     terms: tuple[Term, ...]
+    share: float = 1
+    intercept: float = 0
 
 
 @stored_as("Member")
@@ -52,18 +60,25 @@ class Member:
         positions = {name: axis.positions(frame) for name, axis in self.axes.items()}
         logits = np.zeros(len(frame))
         for fold in self.folds:
-            logits += score_terms(fold.terms, fold.encoder.encode(frame), positions)
+            logits += fold.intercept + score_terms(
+                fold.terms, fold.encoder.encode(frame), positions
+            )
         return logits
 
 
 @stored_as("Ensemble")
 @dataclass(frozen=True)
 class Ensemble:
-    """A trained model: its logit is the intercept plus the weighted logits of its members."""
+    """A trained model: its logit is the intercept plus the weighted logits of its members.
+
+    One of format 1 has no `history`.
+    """
 
     feature_set: FeatureSet
     members: tuple[Member, ...]
     intercept: float
+    decision: Decision | None = None
+    history: History | None = None
 
     @property
     def schema(self) -> Schema:
@@ -97,27 +112,56 @@ class Ensemble:
     def combine(self, member_logits: Floats) -> Floats:
         return self.intercept + self._weights @ member_logits
 
-    def probabilities(self, features: Frame) -> Floats:
-        return sigmoid(self.combine(self.member_logits(features)))
+    def logits(self, features: Frame) -> Floats:
+        return self.combine(self.member_logits(features))
+
+    def decisions(self, probabilities: Floats) -> Any:
+        """Each row's class as it was typed, by the decision rule."""
+        assert self.decision is not None
+        flagged = probabilities >= self.decision.threshold
+        return np.array(self.classes, object)[flagged.astype(int)]
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.feature_set, self._logits_on_all_cores)
 
     def frame(self, rows: Any) -> Frame:
         """Read a pandas frame, an Arrow table or a list of dicts by the model's schema."""
         return frame_of(self.schema, rows)
 
+    def _logits_on_all_cores(self, features: Frame) -> Floats:
+        if len(features) <= _ROWS_AT_ONCE:
+            return self.logits(features)
+        with _blas().limit(limits=1), ThreadPoolExecutor(local_cores()) as pool:
+            parts = pool.map(lambda own: self.logits(features.take(own)), _batches(len(features)))
+            return np.concatenate(list(parts))
+
     def predict_proba(self, rows: Any) -> Floats:
         """An (n, 2) array of probabilities, the positive class second."""
-        if hasattr(rows, "__len__") and not len(rows):
+        if is_empty(rows):
             return np.zeros((0, 2))
-        features = self.feature_set.derive(self.frame(rows))
-        if len(features) <= _ROWS_AT_ONCE:
-            positive = self.probabilities(features)
-        else:
-            with _blas().limit(limits=1), ThreadPoolExecutor(local_cores()) as pool:
-                parts = pool.map(
-                    lambda own: self.probabilities(features.take(own)), _batches(len(features))
-                )
-                positive = np.concatenate(list(parts))
+        positive = sigmoid(self._logits_on_all_cores(self.feature_set.derive(self.frame(rows))))
         return np.column_stack([1 - positive, positive])
+
+    def predict(self, rows: Any) -> Any:
+        """A pandas frame with each row's `probability` and, under a decision rule, its `decision`."""
+        columns = {"probability": self.predict_proba(rows)[:, 1]}
+        if self.decision:
+            columns["decision"] = self.decisions(columns["probability"])
+        return as_pandas(columns, rows)
+
+    def explain(self, rows: Any) -> Any:
+        """A pandas frame in log odds: `base` and each column's effect, which sum to a row's logit."""
+        names = self.explainer.columns
+        bases, effects = np.zeros(0), np.zeros((0, len(names)))
+        if not is_empty(rows):
+            bases, effects = self.explainer.explain(self.frame(rows))
+        columns = {"base": bases}
+        for name, own in zip(names, effects.T, strict=True):
+            while name in columns:
+                name += "_"
+            columns[name] = own
+        return as_pandas(columns, rows)
 
 
 def _batches(rows: int) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.schema.cells import as_text, text_of
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
@@ -50,7 +51,7 @@ def _with_spellings(schema: Schema, sheet: Sheet) -> Sheet:
     return replace(sheet, spellings=find_spellings(stats, stats, Spelling()))
 
 
-def _frame_of_records(schema: Schema, records: Sequence[Mapping[Any, Any]]) -> Frame:
+def _flat_records(schema: Schema, records: Sequence[Mapping[Any, Any]]) -> list[dict[str, Any]]:
     flat = []
     for record in records:
         needed = needed_by(schema.used_names, schema.names, tuple(map(name_of, record)))
@@ -61,13 +62,14 @@ def _frame_of_records(schema: Schema, records: Sequence[Mapping[Any, Any]]) -> F
                 for (key, value), is_needed in zip(record.items(), needed, strict=True)
             })
         )  # fmt: skip
-    return schema.frame_of_records(flat)
+    return flat
 
 
-def frame_of(schema: Schema, rows: Any) -> Frame:
-    """Read rows by the schema. A column that the model does not use is never looked at."""
-    if isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows):
-        return _frame_of_records(schema, rows)
+def _are_records(rows: Any) -> bool:
+    return isinstance(rows, Sequence) and all(isinstance(row, Mapping) for row in rows)
+
+
+def _sheet_of(schema: Schema, rows: Any) -> Sheet:
     is_arrow = isinstance(rows, pa.Table | pa.RecordBatch)
     if not is_arrow and not (hasattr(rows, "iloc") and hasattr(rows, "columns")):
         raise UserError("rows must be a pandas DataFrame, an Arrow table or a list of dicts.")
@@ -78,5 +80,34 @@ def frame_of(schema: Schema, rows: Any) -> Frame:
     else:
         sheet = sheet_of_pandas(rows.iloc[:, needed])
     _check_keys(schema, sheet)
-    sheet = with_absent_fields(sheet, schema.used_names, [names[j] for j in needed])
-    return schema.frame(_with_spellings(schema, sheet))
+    return with_absent_fields(sheet, schema.used_names, [names[j] for j in needed])
+
+
+def frame_of(schema: Schema, rows: Any) -> Frame:
+    """Read rows by the schema. A column that the model does not use is never looked at."""
+    if _are_records(rows):
+        return schema.frame_of_records(_flat_records(schema, rows))
+    return schema.frame(_with_spellings(schema, _sheet_of(schema, rows)))
+
+
+def cells_of(schema: Schema, rows: Any, columns: Sequence[str]) -> list[dict[str, str | None]]:
+    """For each row, these columns' cells as text. A list has none."""
+    if _are_records(rows):
+        by_column = schema.by_column(_flat_records(schema, rows))
+        cells = [map(text_of, by_column.get(name, [None] * len(rows))) for name in columns]
+    else:
+        sheet = _sheet_of(schema, rows)
+        found = match_columns(schema.names, sheet.columns)
+        cells = [as_text(sheet.cells(found.get(name, name))).to_pylist() for name in columns]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def is_empty(rows: Any) -> bool:
+    return hasattr(rows, "__len__") and not len(rows)
+
+
+def as_pandas(columns: Mapping[str, Any], rows: Any) -> Any:
+    """An answer for each of the rows, under their index if they have one."""
+    import pandas as pd  # Scoring dicts does without it.
+
+    return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)

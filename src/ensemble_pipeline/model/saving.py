@@ -1,12 +1,14 @@
 """The model's data file."""
 
 import os
+import pkgutil
 import zipfile
 import zlib
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-import ensemble_pipeline.learners  # noqa: F401 (a stored class is known once it is imported)
-from ensemble_pipeline import stored
+from ensemble_pipeline import features, stored
 from ensemble_pipeline.errors import UserError, located
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.plugins import import_plugins
@@ -25,12 +27,32 @@ _DAMAGE = (
 )
 
 
-def load_model(folder: str | os.PathLike[str]) -> Ensemble:
+@cache
+def _import_stored_classes() -> None:
+    """A stored class is known only once its module is imported."""
+    import_module("ensemble_pipeline.learners")
+    for module in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
+        import_module(module.name)
+
+
+def is_uri(name: str) -> bool:
+    """Whether the name is one of MLflow's, and no path."""
+    return name.startswith(("models:/", "runs:/", "mlflow-artifacts:/"))
+
+
+def find_data_file(folder: str | os.PathLike[str]) -> Path:
     """Takes the folder of a run, its `model/`, or the data file itself."""
     folder = Path(folder).expanduser()
     paths = [folder / "model" / IN_MODEL_FOLDER, folder / IN_MODEL_FOLDER, folder]
     if not (path := next(filter(Path.is_file, paths), None)):
-        raise UserError(f"{folder} holds no model. Name the --out folder of `ensemble train`.")
+        uri = f", or an alias as models:/{folder.name}" if "@" in folder.name else ""
+        raise UserError(f"{folder} holds no model. Name the --out folder of `ensemble train`{uri}.")
+    return path
+
+
+def load_model(folder: str | os.PathLike[str]) -> Ensemble:
+    path = find_data_file(folder)
+    _import_stored_classes()
     import_plugins()
     with located(f"the model {path}"):
         try:

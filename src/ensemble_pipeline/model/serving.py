@@ -11,6 +11,7 @@ import pandas as pd
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.model import server
 from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.model.given import cells_of
 from ensemble_pipeline.model.saving import load_model
 from ensemble_pipeline.schema.names import match_columns
 from ensemble_pipeline.schema.spelling import tidy
@@ -78,11 +79,22 @@ class Served:
             return self._with_zones(rows, zone)
         return rows
 
+    def _explanations(self, rows: Any) -> dict[str, Any]:
+        columns = self.model.explainer.columns
+        bases, effects = self.model.explainer.explain(self.model.frame(rows))
+        return {
+            "base": bases,
+            "effects": [dict(zip(columns, own, strict=True)) for own in effects.tolist()],
+            "values": cells_of(self.model.schema, rows, columns),
+        }
+
     def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
         with server.mistakes_as_bad_requests():
-            probabilities = self.model.predict_proba(self._as_sent(model_input))[:, 1]
-        index = model_input.index if isinstance(model_input, pd.DataFrame) else None
-        return pd.DataFrame({"probability": probabilities}, index=index)
+            rows = self._as_sent(model_input)
+            answer = self.model.predict(rows)
+            if params and params.get("explain") and len(answer):
+                return answer.assign(**self._explanations(rows))
+        return answer
 
 
 def load_served(path: str) -> Served:

@@ -10,6 +10,7 @@ from ensemble_pipeline.pipelines import (
     prediction,
     search,
     training,
+    update,
 )
 from ensemble_pipeline.plugins import import_plugins
 
@@ -30,4 +31,5 @@ def product_pipelines() -> dict[str, Pipeline]:
         "prediction": prediction.create_pipeline(),
         "train": train,
         "search": train - design + search.create_pipeline(),
+        "update": update.create_pipeline(),
     }

@@ -33,7 +33,7 @@ def _open_files(engine: Engine, pipeline: Pipeline, catalog: ProjectCatalog) -> 
 
 def _name_the_first_to_rerun(causes: set[str], catalog: ProjectCatalog) -> None:
     stages = product_pipelines()
-    for stage in STAGES:
+    for stage in (*STAGES, "update"):
         for name in sorted(causes & stages[stage].all_outputs()):
             stale = "is stale: the data, settings or code have changed"
             state = stale if catalog[name].exists() else "is missing"
@@ -79,7 +79,12 @@ def check_run(
                 "Name no files for it, or leave that node's pipeline out."
             )
     refuse_overwriting(pipeline, catalog, out, sources.values())
-    if "train_table" in sources:
+    if "model" in pipeline.inputs() and catalog.load("params:model"):
+        raise UserError(
+            "the parameter `model` is set, but `prediction` takes the catalog's model. "
+            "Run the pipeline `predict`, or remove the parameter."
+        )
+    if "train_table" in sources and "parent_model" not in pipeline.inputs():
         peek(sources["train_table"], catalog.load("params:reading"), catalog.load("params:roles"))
     _check_earlier_work(pipeline, catalog)
     catalog.follow(pipeline)

@@ -1,6 +1,8 @@
 """Kedro's configuration, with the product's parameters checked and put into typed groups."""
 
 import difflib
+import re
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -63,6 +65,12 @@ def _as_map(validation: Any) -> dict[str, Any]:
     return dict(validation) if isinstance(validation, Mapping) else {"data": validation}
 
 
+def _cost_as_typed() -> str | None:
+    """Kedro reads `--params` as YAML, in which 1:5 is 65."""
+    found = re.search(r"\bcost=([0-9.]+:[0-9.]+)", " ".join(sys.argv))
+    return found[1] if found else None
+
+
 def _is_files(entry: Any) -> bool:
     return isinstance(entry, dict) and str(entry.get("type")).endswith(FilesDataset.__name__)
 
@@ -111,6 +119,8 @@ class ProjectConfigLoader(OmegaConfigLoader):
         ours = {key: given[key] for key in dotted_first}
         if "validation" in self.runtime_params:
             ours["validation"] = _as_map(self._written_validation()) | _as_map(given["validation"])
+        if isinstance(self.runtime_params.get("cost"), int | float):
+            ours["cost"] = _cost_as_typed() or ours["cost"]
         if ours.get("label") is None:
             ours["label"] = sample_setting("label", str(ours.get("recipe")))
         return parse_parameters(ours, self.project_path), others

@@ -8,14 +8,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
+from ensemble_pipeline.errors import FULL_DISK, Refused, UserError, redact, secrets_hidden
 
 
 @contextmanager
 def short_errors(on_stop: Callable[[BaseException], None] | None = None) -> Iterator[None]:
-    """A mistake gives a message and status 2. Anything else is a bug, and keeps its traceback.
+    """A mistake gives a message and status 2, and a gate's refusal status 3.
 
-    `on_stop` is told at once of Ctrl-C or a request to end.
+    Anything else is a bug, and keeps its traceback. `on_stop` is told at once of Ctrl-C or a
+    request to end.
     """
 
     def stop(*_: object) -> None:
@@ -33,6 +34,9 @@ def short_errors(on_stop: Callable[[BaseException], None] | None = None) -> Iter
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2) from None
+    except Refused as refusal:
+        print(redact(f"Refused: {refusal}"), file=sys.stderr)
+        raise SystemExit(3) from None
     except OSError as error:
         full = error.errno in FULL_DISK
         remedy = "Free some space" if full else "Check the path and its permissions"

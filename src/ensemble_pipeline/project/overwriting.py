@@ -58,6 +58,15 @@ def refuse_overwriting(
     named = _named_in(catalog, {*TABLES, *pipeline.inputs()} - catalog.made)
     read = (file.url for source in sources for file in source.files)
     inputs = {storage.absolute(url) for url in (*named, *read)}
+    if "parent_model" in pipeline.inputs():
+        parent = catalog.load("parent_model").file.resolve()
+        if (parent.parents[1] / "MLmodel").is_file() and out.resolve().is_relative_to(
+            parent.parents[1]
+        ):
+            raise UserError(
+                f"--out {out} lies inside the model that is updated. Name another folder."
+            )
+        inputs.add(str(parent))
     outputs = {name: catalog.get(name) for name in pipeline.all_outputs()}
     if "output_folder" in outputs:
         ours = [d.path for d in outputs.values() if isinstance(d, DraftedDataset | ModelDataset)]

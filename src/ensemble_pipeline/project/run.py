@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
 from kedro.pipeline import Pipeline
 
@@ -23,14 +23,23 @@ from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.session import check_master, dismiss, wait_for_start_ahead
 from ensemble_pipeline.features.fields import name_keys
-from ensemble_pipeline.parameters import Options
+from ensemble_pipeline.model.decision import RuleKind
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.checks import check_run
+from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.report.terminal import Terminal
+from ensemble_pipeline.table.roles import NamedColumns
 from ensemble_pipeline.tracking.defaults import mlflow_defaults
 from ensemble_pipeline.tracking.tracker import Tracker
 
-_LOGGED = Options.model_fields.keys() - {"predictions", "keep", "explain", "validation"}
+# The options that MLflow is told of.
+_OF_ANY_RUN = {
+    *Reading.model_fields, *get_args(RuleKind), "train", "test", "master", "out", "work"
+}  # fmt: skip
+_OF_TRAINING = {
+    *_OF_ANY_RUN, *NamedColumns.model_fields, "score", "recipe", "only", "metric", "time_limit", "seed"
+}  # fmt: skip
+_OF_AN_UPDATE = {*_OF_ANY_RUN, "model", "half_life"}
 
 _NEEDED_LATER = (
     "scipy.optimize",
@@ -75,6 +84,7 @@ class Run:
         self.seconds: dict[str, float] = {}
         self.exits = ExitStack()
         self._name = "train"
+        self._updates = "parent_model" in pipeline.inputs()
         self._tracking_failure = ""
         self._watchdog: threading.Timer | None = None
 
@@ -115,7 +125,8 @@ class Run:
     def _full_name(self, pipeline_name: str) -> str:
         """The UI shows some twenty characters, so what tells runs apart comes first."""
         words = [self.manner.title or pipeline_name or "kedro", time.strftime("%H:%M:%S")]
-        words += [Path(self.parameters["recipe"]).stem, *self.parameters["only"]]
+        recipe = [Path(self.parameters["recipe"]).stem, *self.parameters["only"]]
+        words += ["update"] if self._updates else recipe
         if (training := self.engine.sources.get("train_table")) and training.files:
             words.append(training.name)
         return redact(" ".join(words))
@@ -144,7 +155,8 @@ class Run:
         tags = {"error": redact(error)[:1000]} if error else {}
         seconds = {f"seconds.{node}": value for node, value in self.seconds.items()}
         seconds["seconds"] = self.engine.budget.spent
-        options = {key: value for key, value in self.parameters.items() if key in _LOGGED}
+        logged = _OF_AN_UPDATE if self._updates else _OF_TRAINING
+        options = {key: value for key, value in self.parameters.items() if key in logged}
         self.tracker.end(status, options, seconds, tags)
 
     @contextmanager
@@ -193,7 +205,9 @@ class Run:
             dismiss()
         if not self.manner.lasting:
             self._discard_work(claimed)
-        elif self.catalog.ledger.has_remade(product_pipelines()["train"].all_outputs()):
+            return
+        whole = product_pipelines()["update" if self._updates else "train"]
+        if self.catalog.ledger.has_remade(whole.all_outputs()):
             cache.forget_unused()
 
     def _discard_work(self, claimed: Claim) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ensemble_pipeline.catalog.published import ModelDataset, PredictionsDataset
 from ensemble_pipeline.project.run import Run
 from ensemble_pipeline.tracking.packaging import write_model
-from ensemble_pipeline.tracking.records import log_results, log_search
+from ensemble_pipeline.tracking.records import log_results, log_search, name_model
 from ensemble_pipeline.tracking.tracker import Tracker
 
 
@@ -65,6 +65,11 @@ def tell(run: Run, saved: str, values: dict[str, Any]) -> None:
     """`saved` is a node's last output, and `values` has all of its inputs and outputs."""
     if saved == "table_summary":
         run.terminal.understood(values["schema"], values["table_summary"])
+    elif saved == "parent_recipe":
+        parent = values["parent"]
+        run.track(lambda tracker: name_model(tracker, "parent", parent.name, parent.fingerprint))
+    elif saved == "new_summary":
+        run.terminal.understood(values["parent"].model.schema, values["new_summary"])
     elif saved == "plan" and not run.engine.budget.limit:
         run.terminal.forecast(values["plan"])
     elif saved == "search_trials":

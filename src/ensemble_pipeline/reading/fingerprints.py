@@ -5,9 +5,11 @@ import xxhash
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.storage import Stamp, stamp_of
+from ensemble_pipeline.reading.opening import DAMAGE, is_compressed, open_bytes
 
 _HASHED_WHOLE = 256 * 2**20
 _BLOCK_BYTES = 2**22
+_END_BYTES = 2**20
 # Two writes within one tick of the clock leave the same times, and only a small file is so quick.
 _HASHED_AGAIN = 16 * 2**20
 
@@ -24,6 +26,32 @@ def fingerprint_of(url: str, stamp: Stamp) -> str:
                 digest.update(repr(stamp).encode())
                 break
     return digest.hexdigest()
+
+
+def content_of(url: str, fingerprint: str, stamp: Stamp | None) -> str:
+    """A fingerprint that a copy of the file shares: of a large one, its size and its two ends."""
+    if stamp is None or stamp.tag or stamp.size <= _HASHED_WHOLE:
+        return fingerprint
+    digest = xxhash.xxh3_64(str(stamp.size).encode())
+    for start in (0, stamp.size - _END_BYTES):
+        with storage.reading(url, start) as file:
+            digest.update(file.read(_END_BYTES))
+    return digest.hexdigest()
+
+
+def unpacked_content(url: str, stamp: Stamp | None) -> str | None:
+    """What `content_of` was before the file was compressed, unless that was a large one."""
+    if stamp is None or stamp.tag or stamp.size > _HASHED_WHOLE or not is_compressed(url):
+        return None
+    digest, size = xxhash.xxh3_64(), 0
+    try:
+        with open_bytes(url) as file:
+            while size <= _HASHED_WHOLE and (block := file.read(_BLOCK_BYTES)):
+                digest.update(block)
+                size += len(block)
+    except (*DAMAGE, UserError):  # Reading its rows names the fault.
+        return None
+    return digest.hexdigest() if size <= _HASHED_WHOLE else None
 
 
 def check_unchanged(url: str, fingerprint: str, listed: Stamp, opened: Stamp) -> None:

@@ -17,7 +17,7 @@ from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.storage import Stamp, stamp_of
 from ensemble_pipeline.reading import lakes
 from ensemble_pipeline.reading.download import download
-from ensemble_pipeline.reading.fingerprints import fingerprint_of
+from ensemble_pipeline.reading.fingerprints import content_of, fingerprint_of
 
 _NOT_DATA = (".md", ".crc", ".html", ".pdf", ".png", ".py", ".ipynb", ".yml", ".yaml")
 _MARKER = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\w+)")
@@ -43,6 +43,10 @@ class File:
     @property
     def size(self) -> int | None:
         return self.stamp.size if self.stamp else None
+
+    @property
+    def content(self) -> str:
+        return content_of(self.url, self.fingerprint, self.stamp)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ensemble_pipeline.errors import UserError, located, quote, suggestion
+from ensemble_pipeline.features.expressions import parse_expression
 from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.recipes.text import parse_yaml
+
+# The groups whose keys are names of columns, each with an example.
+BY_COLUMN = {"derive": "ratio=debt/income", "monotone": "age=up"}
 
 
 def merge(base: Any, changes: Any) -> Any:
@@ -41,11 +45,34 @@ def parse_assignments(given: Mapping[str, Any] | Sequence[str] | str | None) -> 
     return changes
 
 
+def by_column(group: str, given: Any) -> dict[str, Any]:
+    """The dotted keys of `--derive` or `--monotone`, from a map or from texts of the form NAME=VALUE."""
+    if isinstance(given, Mapping):
+        return dotted(given, f"{group}.")
+    changes: dict[str, Any] = {}
+    for text in given if isinstance(given, list | tuple) else filter(None, [given]):
+        # An expression may hold the sign, and so may the name of a table's column.
+        name, _, value = (
+            str(text).partition("=") if group == "derive" else str(text).rpartition("=")
+        )
+        name, value = name.strip().strip("`"), value.strip()
+        if not name or not value or value.startswith("="):
+            raise UserError(f"--{group} {text}: write it as in {BY_COLUMN[group]}.")
+        if group == "derive":
+            with located(f"--derive {name}"):
+                parse_expression(value)
+        if changes.setdefault(f"{group}.{name}", value) != value:
+            raise UserError(f"--{group} names {quote(name)} twice. Remove one.")
+    return changes
+
+
 def _path(key: str, recipe: Mapping[str, Any]) -> list[str]:
     """The steps of a dotted key. The name of a sub-model or a subset may itself hold dots."""
     group, _, rest = key.partition(".")
     if group not in Recipe.model_fields:
         raise UserError(f"a recipe has no {quote(group)}. {suggestion(group, Recipe.model_fields)}")
+    if group in BY_COLUMN and rest:
+        return [group, rest]
     names = recipe.get(group) if isinstance(recipe.get(group), dict) else {}
     for name in sorted(names or (), key=len, reverse=True):
         if f"{rest}.".startswith(f"{name}."):

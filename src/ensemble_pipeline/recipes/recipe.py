@@ -6,8 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
 
-from ensemble_pipeline.errors import UserError, quote, suggestion
+from ensemble_pipeline.errors import UserError, located, quote, suggestion
+from ensemble_pipeline.features.derived import DERIVE
 from ensemble_pipeline.features.encoding import Encoding
+from ensemble_pipeline.features.expressions import parse_expression
+from ensemble_pipeline.features.monotone import Direction
 from ensemble_pipeline.features.space import TRANSFORMS
 from ensemble_pipeline.features.subsets import Generated, Subset
 from ensemble_pipeline.learners import LEARNERS
@@ -164,6 +167,8 @@ class Recipe(Settings):
     roles: DefaultRoles = DefaultRoles()
     validation: Validation = Validation()
     transforms: dict[str, dict[str, Any] | None] = Field({}, validate_default=True)
+    derive: dict[str, str] = {}
+    monotone: dict[str, Direction] = {}
     subsets: dict[Name, Generated | Subset] = {}
     models: dict[Name, SubModel] = Field(min_length=1)
     combine: Literal["best", "stack", "average"] = "best"
@@ -184,6 +189,21 @@ class Recipe(Settings):
             for name, settings in (usual | given).items()
         }
 
+    @field_validator("derive", "monotone", mode="before")
+    @classmethod
+    def _without_removed(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given or {}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @field_validator("derive")
+    @classmethod
+    def _expressions_parse(cls, given: dict[str, str]) -> dict[str, str]:
+        for name, text in given.items():
+            with located(name):
+                parse_expression(text)
+        return given
+
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         if ENSEMBLE in self.models:
@@ -196,7 +216,7 @@ class Recipe(Settings):
                     f"models.{name}: the subset {quote(subset)} is not among `subsets`."
                 )
             for transform in model.features.without:
-                if transform not in self.transforms:
+                if transform not in (*self.transforms, DERIVE):
                     raise UserError(f"models.{name}: {quote(transform)} is not among `transforms`.")
         return self
 

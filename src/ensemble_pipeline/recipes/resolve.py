@@ -94,8 +94,12 @@ def resolve(
     for name, model in models.items():
         with located(f"sub-model {name}"):
             _check(model, feature_set)
+        keeps_order = LEARNERS[model.learner].takes_monotone or not feature_set.monotone
         models[name] = model.changed(
-            features={"buckets": _buckets(model, feature_set, rows)},
+            features={
+                "buckets": _buckets(model, feature_set, rows),
+                "monotone": model.features.monotone and keeps_order,
+            },
             settings=model.learner_settings().model_dump(mode="json"),
         )
     used = {model.features.subset for model in models.values()}

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import IO
@@ -11,17 +12,20 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from ensemble_pipeline.errors import UserError
-from ensemble_pipeline.evaluation.prediction import REASONS, Predicted
+from ensemble_pipeline.evaluation.prediction import NUMBERS, Predicted
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.table.parts import read_parquet
 
 PARQUET = (".parquet", ".pq")
+_SIGNED_NUMBER = re.compile(r" *[-+]([0-9.,]+([eE][-+]?[0-9]+)?%?)? *")
 
 
-def inert(text: str) -> str:
+def inert(text: str | None) -> str | None:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    if text and text.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+        return text if _SIGNED_NUMBER.fullmatch(text) else "'" + text
+    return text
 
 
 def check_ending(url: str) -> None:
@@ -53,7 +57,7 @@ def _write_csv(file: IO[bytes], predicted: Predicted) -> None:
     writer.writerow(predicted.schema.names)
     for table in predicted.tables():
         columns = table.to_pydict()
-        for name in predicted.reasons:
+        for name in predicted.texts:
             columns[name] = map(inert, columns[name])
         writer.writerows(zip(*columns.values(), strict=True))
     text.detach()
@@ -75,9 +79,11 @@ def read_predictions(url: str) -> pd.DataFrame:
     """Ids and kept columns are text, as they were typed."""
     if url.lower().endswith(PARQUET):
         return read_parquet(url).to_pandas()
-    numbers = ["probability", *(f"effect_{rank}" for rank in range(1, REASONS + 1))]
+    contents = storage.read_bytes(url)
+    explained = "other_effects" in pd.read_csv(io.BytesIO(contents), nrows=0)
+    numbers = NUMBERS if explained else ["probability"]
     return pd.read_csv(
-        io.BytesIO(storage.read_bytes(url)),
+        io.BytesIO(contents),
         dtype=defaultdict(lambda: "str", dict.fromkeys(numbers, "float")),
         keep_default_na=False,
         na_values=[""],

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich import box, progress
@@ -11,9 +11,12 @@ from rich.console import Console
 from rich.table import Table
 
 from ensemble_pipeline.errors import listing, quote, redact
+from ensemble_pipeline.evaluation.comparison import Comparison
 from ensemble_pipeline.evaluation.prediction import Predicted
 from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.evaluation.scoring import Assessment
+from ensemble_pipeline.metrics import Tally
+from ensemble_pipeline.model.decision import Decision
 from ensemble_pipeline.model.drift import Shift
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
@@ -22,11 +25,29 @@ from ensemble_pipeline.table.ingestion import TableSummary
 from ensemble_pipeline.training.planning import Plan
 
 _WORTH_A_LIMIT = 90
+_MOST_SEGMENTS = 62
+_FIGURES = ("AUC", "log loss", "normalised entropy", "predicted / observed")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def figure(value: float | None, digits: int = 4) -> str:
     return "" if value is None or value != value else f"{value:.{digits}f}"
+
+
+def _plain(text: str) -> str:
+    return _CONTROL.sub("?", redact(text))
+
+
+def describe_comparison(names: Sequence[str], compared: Comparison) -> str:
+    relation = (
+        "within noise of" if compared.verdict == "within noise" else f"{compared.verdict} than"
+    )
+    units = f"values of {quote(compared.group)}" if compared.group else "rows"
+    return (
+        f"{names[0]} is {relation} {names[1]}: {'AUC' if compared.metric == 'auc' else 'log loss'} "
+        f"differs by {compared.difference:+.5f}, with a paired 95% interval of {compared.low:+.5f} to "
+        f"{compared.high:+.5f} from resampling {compared.units:,} {units}."
+    )
 
 
 def _roughly(seconds: float) -> str:
@@ -55,7 +76,7 @@ class Terminal:
         self._bars_lock = threading.Lock()
 
     def say(self, text: str, style: str | None = None) -> None:
-        self.console.print(_CONTROL.sub("?", redact(text)), style=style, soft_wrap=True)
+        self.console.print(_plain(text), style=style, soft_wrap=True)
 
     def warn(self, *texts: str) -> None:
         for text in texts:
@@ -120,9 +141,9 @@ class Terminal:
     def _table(self, headers: list[str], rows: Iterable[list[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
         for j, header in enumerate(headers):
-            table.add_column(header, justify="right" if j else "left", no_wrap=True)
+            table.add_column(_plain(header), justify="right" if j else "left", no_wrap=True)
         for row in rows:
-            table.add_row(*row, style="bold" if row[0] == ENSEMBLE else None)
+            table.add_row(*map(_plain, row), style="bold" if row[0] == ENSEMBLE else None)
         self.console.print(table)
 
     def leaderboard(self, results: Results) -> None:
@@ -153,8 +174,24 @@ class Terminal:
                 cut_short[entry.status.shortfall].append(entry.model)
         for shortfall, names in cut_short.items():
             self.say(f"{shortfall.capitalize()}: {', '.join(names)}.")
+        for note in results.notes:
+            self.say(note)
+        if results.decision:
+            self._decided(results.decision, results.decided["validation"], "validation rows")
 
-    def assessment(self, assessment: Assessment, notes: Iterable[str]) -> None:
+    def _decided(self, decision: Decision, figures: dict[str, float], rows: str) -> None:
+        shares = [
+            f"{key} {figures[key]:.1%}" for key in ("precision", "recall") if figures[key] >= 0
+        ]
+        self.say(
+            f"Decision ({decision.rule}): a probability from {decision.threshold:.4g} on. That flags "
+            + ", ".join([f"{figures['flagged']:.1%} of the {rows}", *shares])
+            + "."
+        )
+
+    def assessment(
+        self, assessment: Assessment, decision: Decision | None, notes: Iterable[str]
+    ) -> None:
         tallies = assessment.tallies
         rows = (
             [name, *map(figure, tallies[name].figures().values())]
@@ -164,10 +201,30 @@ class Terminal:
         self.say(f"{assessment.rows:,} rows of {assessment.name}, {rate}.")
         self._weighted(assessment.weight)
         self._notes(notes)
-        self._table(
-            ["model", "AUC", "log loss", "normalised entropy", "predicted / observed"], rows
-        )
+        self._table(["model", *_FIGURES], rows)
+        if assessment.by:
+            self._segments(assessment.by, assessment.segments)
+        if decision:
+            self._decided(decision, decision.figures(tallies[ENSEMBLE]), "rows")
         self.shifts(assessment.shifts)
+
+    def _segments(self, column: str, segments: dict[str, tuple[int, Tally]]) -> None:
+        largest = set(sorted(segments, key=lambda name: -segments[name][0])[:_MOST_SEGMENTS])
+        rows = (
+            [name[:40], f"{count:,}", f"{own.base_rate:.1%}", *map(figure, own.figures().values())]
+            for name, (count, own) in segments.items()
+            if name in largest
+        )
+        self._table([column[:40], "rows", "positive", *_FIGURES], rows)
+        if len(segments) > len(largest):
+            self.say(f"These are the largest of {len(segments):,} segments. --json has them all.")
+
+    def comparison(self, names: Sequence[str], compared: Comparison, notes: Iterable[str]) -> None:
+        self._weighted(compared.weight)
+        self._notes(notes)
+        both = zip(names, compared.figures, strict=True)
+        self._table(["model", *_FIGURES], ([n, *map(figure, own.values())] for n, own in both))
+        self.say(describe_comparison(names, compared))
 
     def _weighted(self, column: str | None) -> None:
         if column:

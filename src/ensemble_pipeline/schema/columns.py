@@ -34,7 +34,7 @@ class Feature:
     kind: Literal["number", "category", "tokens"] = "number"
 
 
-def _date_parts(seconds: Floats) -> Floats:
+def date_parts(seconds: Floats) -> Floats:
     empty = np.isnan(seconds)
     known = np.where(empty, 0, seconds)
     day = (known // 86400).astype("datetime64[D]")
@@ -168,7 +168,7 @@ class Schema:
         if self._sums:  # An absent list is an empty one.
             numbers[self._sums] = np.nan_to_num(numbers[self._sums])
         if self._dates:
-            numbers = np.vstack([numbers[:plain_count], *map(_date_parts, numbers[plain_count:])])
+            numbers = np.vstack([numbers[:plain_count], *map(date_parts, numbers[plain_count:])])
         return Frame(numbers, keys, tuple(lists), texts)
 
     def frame(self, sheet: Sheet) -> Frame:
@@ -191,7 +191,7 @@ class Schema:
         }
         return self._assemble(numbers, keys, items, texts)
 
-    def _by_column(self, records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    def by_column(self, records: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
         """The values of each used column, with None where a record lacks its key."""
         located_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
         values: dict[str, list[Any]] = {name: [] for name in self.used_names}
@@ -216,7 +216,7 @@ class Schema:
 
     def frame_of_records(self, records: Sequence[Mapping[str, Any]]) -> Frame:
         """The same frame from flat dicts, without the fixed cost of an Arrow call per column."""
-        values = self._by_column(records)
+        values = self.by_column(records)
         numbers = np.empty((len(self._plain) + len(self._dates), len(records)))
         for j, column in enumerate(self._plain + self._dates):
             try:

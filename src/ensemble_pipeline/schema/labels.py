@@ -60,6 +60,9 @@ class Label:
         classes = {_canonical(self.negative): 0.0, _canonical(self.positive): 1.0}
         return classes.get(text, math.nan if text in EMPTY_WORDS else None)
 
+    def is_positive(self, cell: str) -> bool:
+        return self._outcome(cell) == 1
+
     def check(self, counts: Counter[str]) -> None:
         if any(self._outcome(value) is None for value in counts):
             raise UserError(

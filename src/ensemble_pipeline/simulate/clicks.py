@@ -3,6 +3,9 @@
 Each row belongs to a hidden audience that tilts all of its columns, so that they are correlated.
 The chance of a click adds an effect for every category, a curve for every integer and a few
 interactions. About a quarter of the rows are clicks.
+
+From day to day the categories' effects turn into others, the level swings, and in the columns with
+many values, some give way to new ones.
 """
 
 from pathlib import Path
@@ -27,6 +30,11 @@ INTEGERS = (
 )  # fmt: skip
 INTERACTIONS = ((5, 13), (8, 16), (1, 19), (4, 22), (7, 21), (0, 24))
 BLOCK_ROWS = 100_000
+# After so many days, a category's effect has nothing in common with what it was.
+_DAYS_TO_TURN = 14
+# A value lasts so many days, in columns with over so many values.
+_DAYS_OF_A_VALUE = 30
+_MANY_VALUES = 1000
 _HEX = np.array([f"{byte:02x}".encode() for byte in range(256)]).view(np.uint16)
 
 
@@ -42,16 +50,22 @@ def _effect(values: NDArray[np.int64], salt: int) -> NDArray[np.float64]:
     return (_scramble(values, salt) / 2.0**32 - 0.5) * 12**0.5
 
 
+def _effect_on(day: int, values: NDArray[np.int64], salt: int) -> NDArray[np.float64]:
+    turns, days = divmod(day, _DAYS_TO_TURN)
+    angle, salt = np.pi / 2 * days / _DAYS_TO_TURN, salt + 1000 * turns
+    return np.cos(angle) * _effect(values, salt) + np.sin(angle) * _effect(values, salt + 1000)
+
+
 def _hexadecimal(codes: NDArray[np.uint32], empty: NDArray[np.bool_]) -> pa.Array:
     digits = _HEX[codes.view(np.uint8)].view("S8")
     return pa.array(digits, pa.binary(8), mask=empty).cast(pa.string())
 
 
-def click_rows(rows: int, seed: int, block: int = 0) -> pa.Table:
-    """Draw one block of rows. The seed picks the rows; the rule behind the clicks is fixed."""
+def click_rows(rows: int, seed: int, block: int = 0, day: int = 0) -> pa.Table:
+    """Draw one block of rows. The seed picks the rows, and the day the rule behind the clicks."""
     rng = np.random.default_rng([seed, block])
     audience = rng.integers(0, 40, rows)
-    logit = 0.25 * _effect(audience, 500) - 0.8
+    logit = 0.25 * _effect(audience, 500) - 0.8 + 0.15 * np.sin(day / 5)
     columns, levels, ranks = [], [], []
     for j, (median, top, empty_share) in enumerate(INTEGERS):
         level = 0.9 * rng.standard_normal(rows) + 0.4 * _effect(audience, 100 + j)
@@ -66,9 +80,12 @@ def click_rows(rows: int, seed: int, block: int = 0) -> pa.Table:
         # The inverse of the distribution function of a Zipf law with exponent 1.1.
         rank = ((1 - rng.random(rows) * (1 - (size + 1.0) ** -0.1)) ** -10).astype(np.int64) - 1
         rank = (rank + (rng.random(rows) < 0.3) * audience) % size
+        if size > _MANY_VALUES:
+            age = _scramble(rank, 600 + j).astype(np.int64) % _DAYS_OF_A_VALUE
+            rank += size * ((age + day) // _DAYS_OF_A_VALUE)
         empty = rng.random(rows) < EMPTY_CATEGORIES.get(j, 0)
         ranks.append(np.where(empty, -1, rank))
-        logit += (0.08 + 0.05 * (j % 3)) * _effect(ranks[j], 200 + j)
+        logit += (0.08 + 0.05 * (j % 3)) * _effect_on(day, ranks[j], 200 + j)
         columns.append(_hexadecimal(_scramble(rank, j + 1), empty))
     for k, (a, b) in enumerate(INTERACTIONS):
         logit += 0.15 * _effect(ranks[a], 300 + k) * _effect(ranks[b], 400 + k)
@@ -83,7 +100,7 @@ def write_log(rows: pa.Table, file: IO[bytes]) -> None:
     pyarrow.csv.write_csv(rows, file, options)
 
 
-def write_clicks(path: Path, rows: int, seed: int) -> None:
+def write_clicks(path: Path, rows: int, seed: int, day: int = 0) -> None:
     with path.open("wb") as file:
         for block, start in enumerate(range(0, rows, BLOCK_ROWS)):
-            write_log(click_rows(min(BLOCK_ROWS, rows - start), seed, block), file)
+            write_log(click_rows(min(BLOCK_ROWS, rows - start), seed, block, day), file)

@@ -75,7 +75,7 @@ class ChunkFitter:
     def everything(self, weight: float = 1, path: tuple[int, ...] = ()) -> Chunk:
         return Chunk(np.arange(len(self.batch)), weight, path=path)
 
-    def _usable(self, members: Integers) -> bool:
+    def usable(self, members: Integers) -> bool:
         positives = self.batch.label[members].sum()
         return (
             len(members) >= self.fewest_rows
@@ -197,7 +197,7 @@ class ChunkFitter:
             for i, child in enumerate(self.divide(structure, parent)):
                 if not mine(i):
                     continue
-                if self._usable(child.members) and not (column and self.job.out_of_time):
+                if self.usable(child.members) and not (column and self.job.out_of_time):
                     yield from self.grow(
                         replace(child, anchor=anchor()) if pooled else child, structure.inner
                     )

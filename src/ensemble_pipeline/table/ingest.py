@@ -92,16 +92,19 @@ def _store(sheet: Sheet, name: str, job: Ingestion, asked: Spelling) -> Table:
 def _concatenate(tables: Iterable[Table]) -> Table:
     parts: list[Part] = []
     notes: list[str] = []
+    contents: dict[str, None] = {}
     labels: Counter[str] = Counter()
     stats: dict[str, ColumnStats] = {}
     for table in tables:
         parts += table.parts
         notes += table.notes
+        contents |= dict.fromkeys(table.contents)
         labels = Counter(dict((labels + Counter(table.labels)).most_common(_LABELS_KEPT)))
         for name, own in table.stats.items():
             stats[name] = stats[name] + own if name in stats else own
         check_width(len(stats))
-    return Table(parts=tuple(parts), stats=stats, labels=dict(labels), notes=tuple(notes))
+    whole = Table(parts=tuple(parts), stats=stats, labels=dict(labels), notes=tuple(notes))
+    return replace(whole, contents=tuple(contents))
 
 
 def _overlapped(
@@ -127,10 +130,19 @@ def _ingest_alike(job: Ingestion, files: Sequence[tuple[File, Opened]]) -> Inges
     asked = Spelling(
         asked_decimal=reading.decimal, asked_dates=reading.dates, usual_decimal=opened.usual_decimal
     )
-    sheets: Iterator[Sheet] = (sheet for _, own in files for sheet in own.sheets())
+    with_rows: dict[str, File] = {}
+
+    def all_sheets() -> Iterator[Sheet]:
+        for own_file, own in files:
+            for sheet in own.sheets():
+                if len(sheet):
+                    with_rows[own_file.url] = own_file
+                yield sheet
+
     store = partial(_store, name=name, job=job, asked=asked)
-    sheets = sheets if len(files) == 1 else _filled_up(sheets)
+    sheets = all_sheets() if len(files) == 1 else _filled_up(all_sheets())
     table = _concatenate(_overlapped(store, sheets, job.threads))
+    table = replace(table, contents=tuple(own.content for own in with_rows.values()))
     if not table.parts:
         known = {found: own for own, found in match_columns(job.names, opened.names).items()}
         table = replace(table, stats={known.get(own, own): ColumnStats() for own in opened.names})

@@ -1,6 +1,7 @@
 """Files become tables of parts, and the training table gives the schema."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +11,13 @@ from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.execution.runner import Runner
 from ensemble_pipeline.features.space import with_wanted_texts
+from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.schema.columns import Schema
-from ensemble_pipeline.schema.labels import decide_label
+from ensemble_pipeline.schema.labels import Label, decide_label
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
+from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.deciding import decide_schema
 from ensemble_pipeline.table.ingest import Ingestion, ingest_files, join_files
@@ -87,13 +90,15 @@ def ingest_by_schema(
     schema: Schema,
     *,
     labelled: bool,
-    keep: tuple[str, ...] = (),
+    keep: Sequence[str] = (),
 ) -> Table:
-    """Read validation, test or scoring rows, and check that they have what the model needs."""
+    """Read rows for a model, and check that they have what it needs. `keep` stays as it was typed."""
     if not source.files:
         return Table()
     request = request_by_schema(reading, schema, scoring=not labelled)
-    as_typed = {schema.label.column, *keep, *schema.texts, *filter(None, (schema.id, schema.group))}
+    head = open_file(source.files[0], request).names if keep else ()
+    kept = [find_column(name, names) for name in keep for names in (head, schema.names)]
+    as_typed = {schema.label.column, *schema.texts, *filter(None, (schema.id, schema.group, *kept))}
     as_typed |= {column.name for column in schema.columns if column.kind == "category"}
     as_typed |= {column.name for column in schema.used if column.also_category}
     table = _ingest(engine, source, request, schema.names, as_typed)
@@ -110,6 +115,14 @@ def ingest_by_schema(
     return table
 
 
+def summarise(table: Table, label: Label, notes: Iterable[str] = ()) -> TableSummary:
+    negatives, positives = label.tally(Counter(table.labels))
+    notes = [*table.notes, *notes]
+    if unlabelled := len(table) - negatives - positives:
+        notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
+    return TableSummary(table.name, table.key, len(table), negatives, positives, tuple(notes))
+
+
 def decide_types(
     engine: Engine, table: Table, given: Roles, transforms: dict[str, dict[str, Any] | None]
 ) -> tuple[Schema, TableSummary]:
@@ -117,18 +130,12 @@ def decide_types(
         roles = find_roles(tuple(table.stats), given, complete=True)
         counts = Counter(table.labels)
         label = decide_label(roles.columns["label"], counts, given.positive)
-        negatives, positives = label.tally(counts)
-        schema, on_columns = engine.cached(
-            decide_schema, table, roles, label, negatives + positives
-        )
+        labelled = sum(label.tally(counts))
+        schema, on_columns = engine.cached(decide_schema, table, roles, label, labelled)
         if roles.text and transforms.get("text") is None:
             raise UserError("--text needs the transform `text`, which the recipe turns off.")
         schema = with_wanted_texts(schema, transforms)
         if not schema.used:
             reasons = "; ".join(f"{quote(own.name)}: {own.left_out}" for own in schema.columns[:8])
             raise UserError(f"no column is left to learn from ({reasons}).")
-    notes = [*table.notes, *roles.notes, *on_columns]
-    if unlabelled := len(table) - negatives - positives:
-        notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
-    summary = TableSummary(table.name, table.key, len(table), negatives, positives, tuple(notes))
-    return schema, summary
+    return schema, summarise(table, label, [*roles.notes, *on_columns])

@@ -71,7 +71,8 @@ class LabelledParts:
     """The parts with the `training_rows`, followed by any validation rows that the user gave.
 
     `ordered` says that the features differ from block to block. With `copies`, equal rows are read
-    as a group. `key` is the fingerprint of the rows and their features.
+    as a group. `key` is the fingerprint of the rows and their features. `content` is that of the
+    training rows' values, in whatever format they came.
     """
 
     key: str
@@ -80,6 +81,7 @@ class LabelledParts:
     mean_weight: float
     ordered: bool
     copies: Copies | None
+    content: str
 
     @property
     def given_rows(self) -> int:

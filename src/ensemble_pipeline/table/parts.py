@@ -82,7 +82,8 @@ def read_parquet(url: str) -> pa.Table:
 class Table:
     """The parts of a table, and what reading them showed.
 
-    `key` is the fingerprint of the data and of how it was read.
+    `key` is the fingerprint of the data and of how it was read. `contents` has that of each file
+    with rows, whatever its name or age.
     """
 
     key: str = ""
@@ -93,6 +94,7 @@ class Table:
     notes: tuple[str, ...] = ()
     headerless: int | None = None
     nested: bool = False
+    contents: tuple[str, ...] = ()
 
     @cached_property
     def _starts(self) -> Integers:

@@ -47,8 +47,11 @@ def requirements(model: Ensemble) -> list[str]:
 def write_model(model: Ensemble, folder: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+    outputs = [ColSpec("double", "probability")]
+    outputs += [ColSpec("string", "decision")] if model.decision else []
+    explain = ParamSchema([ParamSpec("explain", "boolean", False)])
     with full_disk_unwrapped(), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         data, loader, shipped = (
             Path(scratch, name) for name in (DATA_FILE, "ensemble_loader.py", "shipped")
@@ -68,7 +71,7 @@ def write_model(model: Ensemble, folder: Path) -> None:
             code_paths=[str(loader), str(shipped)],
             # No inputs are declared: MLflow would convert and drop columns before the model's own
             # schema saw them, and turn records into a table.
-            signature=ModelSignature(outputs=Schema([ColSpec("double", "probability")])),
+            signature=ModelSignature(outputs=Schema(list(outputs)), params=explain),
             pip_requirements=requirements(model),
             metadata={
                 "format": stored.FORMAT,

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ensemble_pipeline.evaluation.results import Results
-from ensemble_pipeline.tracking.tracker import Tracker
+from ensemble_pipeline.execution.fingerprints import file_fingerprint
+from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
+from ensemble_pipeline.tracking.tracker import FINGERPRINT, Tracker
 from ensemble_pipeline.training.search import Search
 
 
@@ -23,7 +25,14 @@ def log_results(tracker: Tracker, results: Results, files: Mapping[str, Path]) -
     }
     tags |= {"data": "simulated"} if summary.simulated else {}
     tags |= {f"warning.{number}": text for number, text in enumerate(results.warnings, 1)}
-    tracker.log({"data": data, **recipe}, results.ensemble.figures, tags)
+    tags |= {f"note.{number}": text for number, text in enumerate(results.notes, 1)}
+    tags[FINGERPRINT] = file_fingerprint(files["model"] / IN_MODEL_FOLDER)
+    decided = {
+        f"decision.{side}_{key}": value
+        for side, figures in results.decided.items()
+        for key, value in figures.items()
+    }
+    tracker.log({"data": data, **recipe}, results.ensemble.figures | decided, tags)
     for entry in results.leaderboard[1:]:
         settings = recipe["models"].get(entry.model, {"learner": entry.learner}) | {
             "structure": entry.structure
@@ -37,6 +46,14 @@ def log_results(tracker: Tracker, results: Results, files: Mapping[str, Path]) -
         )
     for name, path in files.items():
         tracker.attach(name, path)
+
+
+def name_model(tracker: Tracker, role: str, name: str, fingerprint: str) -> None:
+    """Tag the run with a model that it uses, and with the run that made it if this store has that."""
+    tags = {f"{role}.model": name, f"{role}.fingerprint": fingerprint}
+    if run_id := tracker.run_that_made(fingerprint):
+        tags[f"{role}.run_id"] = run_id
+    tracker.log({}, {}, tags)
 
 
 def log_search(tracker: Tracker, search: Search, metric: str) -> None:

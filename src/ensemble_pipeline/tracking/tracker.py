@@ -19,6 +19,8 @@ from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"
+# The tag that has the fingerprint of the model that a run made, or that a version holds.
+FINGERPRINT = "model.fingerprint"
 _LONGEST_TAG = 5000  # Older servers take no more.
 
 
@@ -59,6 +61,13 @@ def _reach(uri: str) -> None:
         ) from None
 
 
+def find_store(folder: Path) -> str:
+    """The tracking server, which must answer, or else the store in this folder."""
+    given = server_address(os.environ.get("MLFLOW_TRACKING_URI", ""))
+    _reach(uri := given or f"sqlite:///{folder / 'mlflow.db'}")
+    return uri
+
+
 class Tracker:
     """A run in MLflow, once `open` has made it.
 
@@ -68,9 +77,7 @@ class Tracker:
 
     def __init__(self, folder: Path, place: str) -> None:
         self.folder = folder
-        given = server_address(os.environ.get("MLFLOW_TRACKING_URI", ""))
-        self.uri = given or f"sqlite:///{self.folder / 'mlflow.db'}"
-        _reach(self.uri)
+        self.uri = find_store(folder)
         self.started = time.time()
         self.run_id = ""
         self.tried = False
@@ -81,19 +88,19 @@ class Tracker:
 
     def _experiment_named(self, name: str) -> str | None:
         """Made if there is none. None if the user has deleted it."""
-        if experiment := self._client.get_experiment_by_name(name):
+        if experiment := self.client.get_experiment_by_name(name):
             deleted = experiment.lifecycle_stage == "deleted"
             return None if deleted else str(experiment.experiment_id)
         tags = {"mlflow.experimentKind": "custom_model_development"}
         local = self.uri.startswith("sqlite:")
-        return self._client.create_experiment(
+        return self.client.create_experiment(
             name, (self.folder / "mlruns").as_uri() if local else None, tags
         )
 
     def _choose_experiment(self) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "ensemble-pipeline"
         if chosen := os.environ.get("MLFLOW_EXPERIMENT_ID"):  # `mlflow.set_experiment` sets it.
-            name = self._client.get_experiment(chosen).name
+            name = self.client.get_experiment(chosen).name
         successor, numbers = name, itertools.count(2)
         while (experiment := self._experiment_named(successor)) is None:
             successor = f"{name}-{next(numbers)}"
@@ -117,12 +124,12 @@ class Tracker:
         # Two runs must not both create the tables of a new store.
         lock = f"ensemble-{fingerprint(self.uri, Path.home())}.lock"
         with FileLock(Path(tempfile.gettempdir(), lock)):
-            self._client = MlflowClient(self.uri)
+            self.client = MlflowClient(self.uri)
             self._experiment = self._choose_experiment()
         left_open = f"tags.`{_PLACE}` = '{self._place}' and attributes.status = 'RUNNING'"
-        for dead in self._client.search_runs([self._experiment], left_open):
-            self._client.set_terminated(dead.info.run_id, "KILLED")
-        run = self._client.create_run(self._experiment, int(self.started * 1000), self._tags, name)
+        for dead in self.client.search_runs([self._experiment], left_open):
+            self.client.set_terminated(dead.info.run_id, "KILLED")
+        run = self.client.create_run(self._experiment, int(self.started * 1000), self._tags, name)
         self.run_id = run.info.run_id
 
     @property
@@ -143,7 +150,7 @@ class Tracker:
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
-        self._client.log_batch(
+        self.client.log_batch(
             run_id or self.run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items() if value == value],
             [Param(key, value) for key, value in dict(flat(settings)).items()],
@@ -158,17 +165,24 @@ class Tracker:
         tags: Mapping[str, str],
     ) -> None:
         tags = {**self._tags, **tags, "mlflow.parentRunId": self.run_id}
-        child = self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        child = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
         self._open_children.add(child)
         self.log(settings, metrics, run_id=child)
-        self._client.set_terminated(child)
+        self.client.set_terminated(child)
         self._open_children.remove(child)
+
+    def run_that_made(self, model_fingerprint: str) -> str | None:
+        """In any experiment of this store."""
+        experiments = [own.experiment_id for own in self.client.search_experiments()]
+        made_it = f"tags.`{FINGERPRINT}` = '{model_fingerprint}'"
+        runs = self.client.search_runs(experiments, made_it, max_results=1)
+        return str(runs[0].info.run_id) if runs else None
 
     def attach(self, name: str, path: Path) -> None:
         if path.is_dir():
-            self._client.log_artifacts(self.run_id, str(path), name)
+            self.client.log_artifacts(self.run_id, str(path), name)
         else:
-            self._client.log_artifact(self.run_id, str(path))
+            self.client.log_artifact(self.run_id, str(path))
 
     def end(
         self,
@@ -188,4 +202,4 @@ class Tracker:
 
     def _close(self, status: str) -> None:
         for run_id in (self.run_id, *self._open_children):
-            self._client.set_terminated(run_id, status)
+            self.client.set_terminated(run_id, status)

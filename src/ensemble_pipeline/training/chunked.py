@@ -67,7 +67,7 @@ def _fitter(
     )
 
 
-def _fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> ChunkFitter:
+def fitter_in_memory(fit: Fit, passes: float, most_rows: int | None = None) -> ChunkFitter:
     rows = fit.thin_negatives(fit.folds.training(fit.fold))
     rows = rows.thinned(most_rows or len(rows))
     return _fitter(fit, rows, fit.training_batch(rows), fit.positions(rows), passes)
@@ -85,13 +85,13 @@ def _result(
 def fit_sample(fit: Fit, most_rows: int) -> FitResult:
     """Fit all the chunks in this task, on at most so many rows."""
     structure = parse(fit.planned.structure)
-    fitter = _fitter_in_memory(fit, passes_over_rows(structure, fit.planned.axes), most_rows)
+    fitter = fitter_in_memory(fit, passes_over_rows(structure, fit.planned.axes), most_rows)
     return _result(fit, fitter, list(fitter.grow(fitter.everything(), (structure,))))
 
 
 def _fit_root(fit: Fit) -> Fitted:
     """The model of all the rows, which the chunks of every task fall back on."""
-    fitter = _fitter_in_memory(fit, 1)
+    fitter = fitter_in_memory(fit, 1)
     model = fitter.fit(fitter.everything())
     return fitter.validated[0] if fitter.validated else Fitted(model, fitter.tuned_settings)
 
@@ -102,7 +102,7 @@ def _fit_chunks(fit: Fit, fitted_root: Fitted | None, task: _Task) -> FitResult:
     structure = parse(fit.planned.structure)
     root = fitted_root.model if fitted_root else None
     passes = passes_over_rows(structure, fit.planned.axes) - (1 if fitted_root else 0)
-    fitter = _fitter_in_memory(fit, passes / task.among)
+    fitter = fitter_in_memory(fit, passes / task.among)
     if fitted_root and fitted_root.quarter_logits is not None:
         fitter.validated.append(fitted_root)
     terms = list(fitter.grow(fitter.everything(), (structure,), root, task.takes))
@@ -111,7 +111,7 @@ def _fit_chunks(fit: Fit, fitted_root: Fitted | None, task: _Task) -> FitResult:
     return replace(result, terms=tuple(marked))
 
 
-def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | None:
+def fitter_of_blocks(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | None:
     """Encode block by block, and keep only the roles of the rows beside their inputs."""
     roles, batches, places = [], [], []
     for block in blocks:
@@ -124,7 +124,7 @@ def _read_shards(fit: Fit, blocks: list[Block], passes: float) -> ChunkFitter | 
     batches.clear()
     if not len(batch):
         return None
-    positions = {name: np.concatenate([own[name] for own in places]) for name in fit.planned.axes}
+    positions = {name: np.concatenate([own[name] for own in places]) for name in places[0]}
     return _fitter(fit, join_rows(roles), batch, positions, passes)
 
 
@@ -140,7 +140,7 @@ def _fit_shards(fit: Fit, task: _Task) -> FitResult | None:
     fit = replace(fit, deadline=task.deadline)
     structure = _as_shards(parse(fit.planned.structure))
     blocks = fit.folds.interleaved(fit.fold, task.among)[task.number]
-    fitter = _read_shards(fit, blocks, passes_over_rows(structure, fit.planned.axes))
+    fitter = fitter_of_blocks(fit, blocks, passes_over_rows(structure, fit.planned.axes))
     if fitter is None:
         return None
     shards = task.share_of(structure.count)

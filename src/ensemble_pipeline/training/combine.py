@@ -1,7 +1,7 @@
 """Combine sub-models: weights on their logits, learned from held-out rows and validated out of fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,25 +21,33 @@ _NESTED_ROWS = 5000
 _INNER_SECTIONS = 3
 # Another method must beat the first by this much summed loss. On few rows, less is chance.
 _CLEAR_GAIN = 3
+# An update's rows have at most this share of the say in the weights, so that no sub-model is lost
+# over one period. They have half of it with so many rows of the rarer class.
+_MOST_SAY = 0.8
+_ROWS_FOR_HALF = 250
+
+Weights = tuple[Floats, float]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The held-out rows that weights are learned from. `logits` has the shape (members, rows)."""
+    """The held-out rows that weights are learned from. `logits` has the shape (members, rows).
+
+    An update has the `earlier` weights too.
+    """
 
     logits: Floats
     label: Floats
     weight: Floats
     metric: Metric
+    earlier: Weights | None = None
 
     def where(self, rows: Mask | slice) -> "Evidence":
-        return Evidence(self.logits[:, rows], self.label[rows], self.weight[rows], self.metric)
+        logits, label, weight = self.logits[:, rows], self.label[rows], self.weight[rows]
+        return replace(self, logits=logits, label=label, weight=weight)
 
     def loss(self, logits: Floats) -> float:
         return loss(self.metric, logits, self.label, self.weight)
-
-
-Weights = tuple[Floats, float]
 
 
 def average(evidence: Evidence) -> Weights:
@@ -138,9 +146,7 @@ class Combination:
     losses: dict[str, float]
 
 
-def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
-    if not evidence.weight.sum():
-        return average(evidence)
+def _fresh_weights(method: str, evidence: Evidence, forward: bool) -> Weights:
     weights, intercept = _METHODS[method](evidence)
     if forward:
         # The slope and the level of one period say little about the next. And log loss is convex,
@@ -150,6 +156,18 @@ def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
         return weights, intercept
     slope, shift = calibrate(weights @ evidence.logits + intercept, evidence.label, evidence.weight)
     return slope * weights, slope * intercept + shift
+
+
+def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
+    if not evidence.weight.sum():
+        return evidence.earlier or average(evidence)
+    weights, intercept = _fresh_weights(method, evidence, forward)
+    if evidence.earlier is None:
+        return weights, intercept
+    rarer = min(evidence.label.sum(), len(evidence.label) - evidence.label.sum())
+    say = _MOST_SAY * rarer / (rarer + _ROWS_FOR_HALF)
+    old_weights, old_intercept = evidence.earlier
+    return say * weights + (1 - say) * old_weights, say * intercept + (1 - say) * old_intercept
 
 
 def _known_to(section: int, sections: Integers, forward: bool) -> Mask:

@@ -12,7 +12,7 @@ from ensemble_pipeline.errors import UserError, located
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.fingerprints import digest
 from ensemble_pipeline.execution.runner import Runner, run_one
-from ensemble_pipeline.features.copies import Copies
+from ensemble_pipeline.features.copies import Copies, row_keys
 from ensemble_pipeline.features.leaks import find_leaks
 from ensemble_pipeline.features.space import FeatureSet, fit_feature_set, fit_step
 from ensemble_pipeline.features.transform import Sample, Step
@@ -77,12 +77,19 @@ def _read_sample(
     return join_rows(each), names
 
 
-def _sample(folder: str, table: Table, training_rows: int, schema: Schema) -> SampledRows:
+def _fair_sample(
+    table: Table, training_rows: int, schema: Schema
+) -> tuple[Rows, dict[int, str], bool]:
     rows, names = _read_sample(table, training_rows, schema, SAMPLED_BLOCKS)
     block = rows.number // table.block_rows
     ordered = blocks_differ(rows.frame, block)
     if ordered and len(np.unique(block)) < len(table.blocks(0, training_rows)):
         rows, names = _read_sample(table, training_rows, schema, _BLOCKS_IF_ORDERED)
+    return rows, names, ordered
+
+
+def _sample(folder: str, table: Table, training_rows: int, schema: Schema) -> SampledRows:
+    rows, names, ordered = _fair_sample(table, training_rows, schema)
     return SampledRows(save(folder, (rows, names)), ordered)
 
 
@@ -107,10 +114,22 @@ def _copies(table: Table, training_rows: int, feature_set: FeatureSet, rows: Row
     return find_copies(feature_set, rows, len(table))
 
 
+def _content(rows: Rows, training_rows: int) -> str:
+    """The number of rows, and a fingerprint of the sample in any order."""
+    roles = np.vstack([rows.frame.numbers, rows.label, rows.weight, rows.time])
+    return f"{training_rows}:{digest(np.sort(row_keys(replace(rows.frame, numbers=roles))))}"
+
+
+def content_of_table(table: Table, schema: Schema) -> str:
+    """What `LabelledParts.content` would be, if these were the training rows."""
+    return _content(_fair_sample(table, len(table), schema)[0], len(table))
+
+
 def _describe(
     table: Table, training_rows: int, schema: Schema, sampled: SampledRows, steps: dict[str, Step]
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
     rows, unlabelled = sampled.read(schema)
+    content = _content(rows, training_rows)
     feature_set = fit_feature_set(unlabelled, steps)
     if not feature_set.features:
         raise UserError(f"{table.name}: no column gives a feature to learn from.")
@@ -126,9 +145,8 @@ def _describe(
     if copies:
         few = copies.grouped(few)
     key = digest((table, feature_set))
-    parts = LabelledParts(
-        key, table, training_rows, float(few.weight.mean()), sampled.ordered, copies
-    )
+    mean_weight = float(few.weight.mean())
+    parts = LabelledParts(key, table, training_rows, mean_weight, sampled.ordered, copies, content)
     return feature_set, parts, find_leaks(feature_set, replace(few, weight=np.ones(len(few))))
 
 

@@ -12,11 +12,10 @@ from ensemble_pipeline.execution.runner import run_one
 from ensemble_pipeline.features.encoding import Encoder
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.linear import make_linear
 from ensemble_pipeline.model.ensemble import Ensemble, FoldModel, Member
 from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.stored import dumps, stored_as
-from ensemble_pipeline.structures.terms import Term, merge_terms
+from ensemble_pipeline.structures.terms import merge_terms
 from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.fit import FitResult, encoder_for
@@ -102,18 +101,16 @@ def _bag(
     planned: Planned, encoders: list[Encoder], results: list[FitResult]
 ) -> tuple[FoldModel, ...]:
     """Folds whose inputs are encoded alike become one, so a row is encoded and scored once."""
-    alike: dict[object, tuple[Encoder, list[Term]]] = {}
+    alike: dict[object, tuple[Encoder, list[FitResult]]] = {}
     for encoder, result in zip(encoders, results, strict=True):
         key = encoder if encoder.targets or encoder.learned else dumps(encoder)
-        _, terms = alike.setdefault(key, (encoder, []))
-        terms += [replace(term, weight=term.weight / len(results)) for term in result.terms]
-    learner = LEARNERS[planned.model.learner]
-    bag = [
-        FoldModel(encoder, tuple(merge_terms(terms, learner))) for encoder, terms in alike.values()
-    ]
-    if intercept := float(np.mean([result.finish.intercept for result in results])):
-        constant = make_linear(intercept, np.zeros(0), np.zeros(0, np.int64), np.zeros(0))
-        bag[0] = replace(bag[0], terms=(*bag[0].terms, Term(constant)))
+        alike.setdefault(key, (encoder, []))[1].append(result)
+    bag, learner = [], LEARNERS[planned.model.learner]
+    for encoder, own in alike.values():
+        terms = [replace(t, weight=t.weight / len(results)) for one in own for t in one.terms]
+        intercept = sum(one.finish.intercept for one in own) / len(results)
+        share = len(own) / len(results)
+        bag.append(FoldModel(encoder, tuple(merge_terms(terms, learner)), share, intercept))
     return tuple(bag)
 
 

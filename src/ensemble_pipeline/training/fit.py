@@ -10,12 +10,12 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.execution.budget import Clock
 from ensemble_pipeline.execution.fingerprints import fingerprint
-from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, make_encoder
+from ensemble_pipeline.features.encoding import Encoder, FoldFeatures, Inner, make_encoder
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import SLICE_ROWS
 from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner
+from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.recipes.recipe import SubModel
@@ -99,15 +99,24 @@ class Fit:
         return LEARNERS[self.planned.model.learner]
 
     @property
+    def streaming(self) -> Streaming:
+        assert self.learner.streaming is not None
+        return self.learner.streaming
+
+    @property
     def seed(self) -> int:
         return int(fingerprint(self.folds.scheme.seed, self.planned.name, self.fold)[:7], 16)
 
     @cached_property
     def encoder(self) -> Encoder:
-        return encoder_for(self.planned.model, self.folds.labelled.feature_set, self.features)
+        return encoder_for(self.planned.model, self.folds.labelled.feature_set, self._features)
 
     @cached_property
-    def features(self) -> FoldFeatures:
+    def inner(self) -> Inner:
+        return self._features.inner
+
+    @cached_property
+    def _features(self) -> FoldFeatures:
         return self.choices.whole()
 
     def thin_negatives(self, rows: Rows) -> Rows:
@@ -120,7 +129,7 @@ class Fit:
         """With fewer negatives the odds rise by a known factor. The offset takes that up."""
         offset = -np.log(self.planned.model.negatives)
         return join_batches(
-            _batch(self.encoder.encode_training(own, self.features), own, offset)
+            _batch(self.encoder.encode_training(own, self.inner), own, offset)
             for own in rows.in_slices(SLICE_ROWS)
         )
 
@@ -159,7 +168,12 @@ class Fit:
 
     def job(self, *, validated: bool = True) -> Job:
         job = Job(
-            None, self.deadline, self.seed, self.metric, self.encoder.buckets, clock=self.clock
+            deadline=self.deadline,
+            seed=self.seed,
+            metric=self.metric,
+            buckets=self.encoder.buckets,
+            monotone=self.encoder.monotone,
+            clock=self.clock,
         )
         job = self.learner.checked(job)
         if not validated or self.held_out is None:

@@ -108,7 +108,7 @@ def _add_up(counter_file: str, files: list[str], folder: str) -> str:
     return save(folder, counter.finish(counts))
 
 
-def _count_all_rows(runner: Runner, folder: str, folds: Folds, fold: int, counter_file: str) -> str:
+def count_all_rows(runner: Runner, folder: str, folds: Folds, fold: int, counter_file: str) -> str:
     blocks = folds.blocks(fold)
     tasks = share_out(blocks, 2 * math.ceil(len(blocks) / (2 * _BLOCKS_PER_COUNT)))
     files = runner.map(partial(_count, folds, fold, counter_file, folder), tasks)
@@ -122,7 +122,7 @@ def _targets(
     if not folds.scheme.large:
         return files
     return [
-        _count_all_rows(runner, folder, folds, fold, file) if file else None
+        count_all_rows(runner, folder, folds, fold, file) if file else None
         for fold, file in enumerate(files)
     ]
 

@@ -21,7 +21,7 @@ from ensemble_pipeline.validation.capacity import Capacity, count_shards
 from ensemble_pipeline.validation.folds import Folds
 
 Route = Literal["memory", "stream", "shards"]
-Cut = Literal["no_time", "no_columns"]
+Cut = Literal["no_time", "no_columns", "not_monotone"]
 
 # A fit that is stopped early is still worth having, down to this share of its time.
 USEFUL_SHARE = 0.4
@@ -158,6 +158,8 @@ def plan_model(
     passes = len(folds.numbers) * passes_over_rows(structure, axes) * _runs_per_fit(model, route)
     seconds = passes * seconds_per_fit(model, recipe, feature_set, rows)
     cut: Cut | None = None if width_of(model, recipe, feature_set) else "no_columns"
+    if any(axis.feature in feature_set.directions for axis in axes.values()):
+        cut = "not_monotone"
     shard_rows = capacity.shard_rows(learner)
     return Planned(name, model, route, str(structure), named, chunks, shard_rows, seconds, cut)
 
@@ -210,5 +212,10 @@ def make_plan(engine: Engine, folds: Folds, recipe: Recipe, test_rows: int) -> P
         raise engine.budget.too_short()
     models = tuple(_cut_to_fit(plan_models(engine, folds, recipe), room))
     if all(planned.cut for planned in models):
+        if folds.labelled.feature_set.monotone:
+            raise UserError(
+                "--monotone leaves no sub-model: each splits by such a column, or has no other "
+                "and cannot keep it in order. Add one of logistic, xgboost or network."
+            )
         raise UserError("no sub-model of the recipe has any of this table's columns to learn from.")
     return Plan(models, reserve, _forecast(models, folds, engine.runner.workers))

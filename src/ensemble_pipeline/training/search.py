@@ -148,7 +148,7 @@ def _splits(feature_set: FeatureSet) -> dict[int, Structure]:
     splits = {}
     for j, feature in enumerate(feature_set.features):
         distinct = feature_set.profiles[j].distinct
-        if feature.columns != (feature.name,) or distinct <= 1:
+        if feature.columns != (feature.name,) or distinct <= 1 or j in feature_set.directions:
             continue
         if distinct <= FEW_VALUES:
             splits[j] = Structure("by", column=feature.name)

@@ -13,7 +13,7 @@ from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
-from ensemble_pipeline.learners.contract import Stream, Streaming
+from ensemble_pipeline.learners.contract import Stream
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.schema.frame import evenly
@@ -46,11 +46,11 @@ def _count_rounds(rows: int) -> int:
     return int(np.clip(wanted, _FEWEST_ROUNDS, _MOST_ROUNDS))
 
 
-def _count_opening(fit: Fit, streaming: Streaming, blocks: int) -> int:
+def _count_opening(fit: Fit, blocks: int) -> int:
     """How many of the blocks the stream starts from."""
-    rows = min(streaming.opening_rows, fit.planned.shard_rows)
+    rows = min(fit.streaming.opening_rows, fit.planned.shard_rows)
     wanted = math.ceil(blocks * rows / fit.folds.labelled.training_rows)
-    most = int(blocks * (_MOST_SPENT_SHARE if streaming.spends else _MOST_OPENING_SHARE))
+    most = int(blocks * (_MOST_SPENT_SHARE if fit.streaming.spends else _MOST_OPENING_SHARE))
     return max(1, min(wanted, most))
 
 
@@ -82,10 +82,9 @@ def _shuffled(fit: Fit, blocks: Mix, seed: int) -> Iterator[Batch]:
 
 
 def _start(fit: Fit, blocks: Mix, folder: str) -> str:
-    assert fit.learner.streaming is not None
     opening = join_batches(_shuffled(fit, blocks, 0))
     settings = fit.planned.model.learner_settings()
-    return save(folder, fit.learner.streaming.start(opening, fit.job(validated=False), settings))
+    return save(folder, fit.streaming.start(opening, fit.job(validated=False), settings))
 
 
 def _advance(fit: Fit, file: str, folder: str, epoch: int, mixes: Sequence[Mix]) -> tuple[str, int]:
@@ -167,13 +166,13 @@ def _scores_at(fit: Fit, files: list[str]) -> Scores:
     return fit.scores_of(each[-1].plain, each[-1].pooled, by_judge)
 
 
-def _count_passes(fit: Fit, streaming: Streaming) -> int:
+def _count_passes(fit: Fit) -> int:
     if fit.earlier:
         return int(fit.earlier.tuned_settings["passes"])
     model, feature_set = fit.planned.model, fit.folds.labelled.feature_set
     hashes = feature_set.categories or "binned" in model.features.numbers
     has_slots = model.features.buckets and (hashes or token_width(model, feature_set))
-    return streaming.passes(model.learner_settings(), bool(has_slots))
+    return fit.streaming.passes(model.learner_settings(), bool(has_slots))
 
 
 def _run_pass(
@@ -216,15 +215,13 @@ def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> 
 
 
 def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> FitResult:
-    streaming = fit.learner.streaming
-    assert streaming is not None
     blocks = fit.folds.blocks(fit.fold)
-    opening = [blocks[i] for i in evenly(len(blocks), _count_opening(fit, streaming, len(blocks)))]
+    opening = [blocks[i] for i in evenly(len(blocks), _count_opening(fit, len(blocks)))]
     others = sorted(set(blocks) - set(opening))
     file = run_one(runner, partial(_start, fit, opening, folder))
     passes: list[_Pass] = []
-    for epoch in range(_count_passes(fit, streaming)):
-        mixes = _mixes(fit, others if streaming.spends or epoch == 0 else blocks)
+    for epoch in range(_count_passes(fit)):
+        mixes = _mixes(fit, others if fit.streaming.spends or epoch == 0 else blocks)
         passes.append(_run_pass(fit, runner, folder, file, epoch, mixes))
         file = passes[-1].file
         if passes[-1].late or len(passes) - _best_passes(passes).max() > _PATIENCE:

@@ -1,6 +1,7 @@
 """Choose the validation scheme that suits a table's size and roles."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypedDict
 
@@ -36,6 +37,8 @@ _HELD_OUT_BLOCKS = 16
 _MOST_OF_A_BLOCK = 0.5
 _MOST_NEWEST_SHARE = 0.2
 _TOLERATED_EXCESS = 1.2
+# An update holds out one in so many of its rows.
+_UPDATE_SETS = 4
 
 
 class _Facts(TypedDict):
@@ -109,12 +112,17 @@ def _one_split(
     return replace(scheme, scored_share=min(1, _TOLERATED_EXCESS * most / max(expected, 1)))
 
 
+def _facts(labelled: LabelledTable, capacity: Capacity, seed: int) -> _Facts:
+    schema = labelled.feature_set.schema
+    grouped = bool(schema.group or (labelled.copies and not schema.time))
+    return _Facts(seed=seed, grouped=grouped, timed=bool(schema.time), large=capacity.is_large)
+
+
 def choose_scheme(
     labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
 ) -> Scheme:
     schema, capacity = labelled.feature_set.schema, Capacity.of(labelled, settings)
-    grouped = bool(schema.group or (labelled.copies and not schema.time))
-    facts = _Facts(seed=seed, grouped=grouped, timed=bool(schema.time), large=capacity.is_large)
+    facts = _facts(labelled, capacity, seed)
     if labelled.given_rows:
         scored_share = min(1, capacity.held_out_rows / labelled.given_rows)
         return GivenRows(labelled.training_rows, scored_share=scored_share, **facts)
@@ -126,3 +134,37 @@ def choose_scheme(
         return ForwardFolds(cuts, count=len(cuts), scored_share=scored_share, **facts)
     assigned, count = _deal_folds(labelled.training(), labelled.training_rows, settings.folds, seed)
     return DealtFolds(assigned, count=count, **facts)
+
+
+def _can_judge(scheme: Scheme, rows: Rows) -> bool:
+    sides = scheme.trains(rows, 0), scheme.held_out_in(rows) == 0
+    return all(len(np.unique(rows.label[side])) == 2 for side in sides)
+
+
+def choose_for_update(
+    labelled: LabelledTable, settings: Validation, seed: int, shuffled: Sequence[str]
+) -> Scheme:
+    """One split: of the newest rows, unless time cannot divide them, as when all are of one day."""
+    capacity = Capacity.of(labelled, settings)
+    facts = _facts(labelled, capacity, seed)
+    if facts["timed"]:
+        with suppress(UserError):
+            if capacity.is_large:
+                scheme = _one_split(labelled, shuffled, capacity.held_out_rows, facts)
+                rows = fair_sample(labelled, shuffled, timed=True)
+            else:
+                rows = labelled.training()
+                scheme = ForwardFolds(_time_cuts(rows, 1, 1 / _UPDATE_SETS)[:1], **facts)
+            if _can_judge(scheme, rows):
+                return scheme
+        facts["timed"], facts["grouped"] = False, facts["grouped"] or bool(labelled.copies)
+    if capacity.is_large:
+        return _one_split(labelled, shuffled, capacity.held_out_rows, facts)
+    try:
+        fold, _ = _deal_folds(labelled.training(), labelled.training_rows, _UPDATE_SETS, seed)
+    except UserError:
+        raise UserError(
+            "an update needs each class in at least two rows, and with a group in two groups. "
+            "Pass these rows together with the next ones."
+        ) from None
+    return DealtFolds(np.where(fold == 0, fold, NO_FOLD), **facts)

@@ -1,7 +1,7 @@
 """Split a table into folds, and give tasks the rows of each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +17,7 @@ from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.table.shuffling import fair_sample, is_ordered, shuffle
 from ensemble_pipeline.validation.capacity import Capacity
-from ensemble_pipeline.validation.choosing import choose_scheme
+from ensemble_pipeline.validation.choosing import choose_for_update, choose_scheme
 from ensemble_pipeline.validation.overlap import find_overlap, why_barred, without_barred
 from ensemble_pipeline.validation.schemes import NO_FOLD, Scheme
 
@@ -160,23 +160,30 @@ def _check(folds: Folds) -> int:
     return len(held_out)
 
 
-def _split_in_memory(labelled: LabelledTable, settings: Validation, seed: int) -> Split:
-    chosen = Split(choose_scheme(labelled, settings, seed, ()))
+def _split_in_memory(labelled: LabelledTable, choose: Callable[[Sequence[str]], Scheme]) -> Split:
+    chosen = Split(choose(()))
     _check(chosen.of(labelled))
     return chosen
 
 
 def split(
-    runner: Runner, folder: str, labelled: LabelledTable, settings: Validation, seed: int
+    runner: Runner,
+    folder: str,
+    labelled: LabelledTable,
+    settings: Validation,
+    seed: int,
+    *,
+    for_update: bool = False,
 ) -> Split:
     """Choose the scheme, write the files that serve it, and check that every fold can be used."""
+    choose = partial(choose_for_update if for_update else choose_scheme, labelled, settings, seed)
     large = Capacity.of(labelled, settings).is_large
     if not large and not labelled.given_rows:
-        return run_one(runner, partial(_split_in_memory, labelled, settings, seed))
+        return run_one(runner, partial(_split_in_memory, labelled, choose))
     shuffled: tuple[str, ...] = ()
     if large and is_ordered(runner, labelled):
         shuffled = shuffle(runner, labelled, seed, folder)
-    scheme = run_one(runner, partial(choose_scheme, labelled, settings, seed, shuffled))
+    scheme = run_one(runner, partial(choose, shuffled))
     folds = _with_held_out_file(runner, folder, Split(scheme, shuffled=shuffled).of(labelled))
     held_out_rows = run_one(runner, partial(_check, folds))
     return Split(scheme, folds.held_out_file, shuffled, folds.barred, held_out_rows)

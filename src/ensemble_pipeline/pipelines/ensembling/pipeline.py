@@ -7,6 +7,7 @@ from ensemble_pipeline.pipelines.stages import FOLDS, stage
 
 
 def create_pipeline() -> Pipeline:
+    judged = ["labelled_parts", "split", "held_out_logits", "stacking_weights", "validation_parts"]
     steps = [
         Node(
             nodes.gather_logits,
@@ -23,8 +24,14 @@ def create_pipeline() -> Pipeline:
         Node(
             nodes.assemble,
             ["feature_set", "split", "encodings", "plan", "fits", "stacking_weights"],
-            "ensemble",
+            "assembled",
             name="assemble",
+        ),
+        Node(
+            nodes.decide_and_record,
+            ["engine", "assembled", *judged, "recipe", "params:metric", "params:decision_rule"],
+            "ensemble",
+            name="decide_and_record",
         ),
     ]
     return stage("ensembling", steps)

@@ -7,6 +7,7 @@ from ensemble_pipeline.evaluation import scoring
 from ensemble_pipeline.evaluation.results import Figures, Results, as_trained, measure
 from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.features.encoding import choose_features
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.ensemble import Ensemble
@@ -31,11 +32,12 @@ def score_test_rows(engine: Engine, ensemble: Ensemble, test: Table) -> Assessme
 
 
 def rank_columns(engine: Engine, ensemble: Ensemble, training: Table) -> dict[str, float]:
-    """Measure how far each column moves the probability."""
+    """Measure how far each column moves the log odds."""
     return scoring.importance(engine, ensemble, training)
 
 
 def evaluate(
+    ensemble: Ensemble,
     feature_set: FeatureSet,
     parts: LabelledParts,
     split: Split,
@@ -50,7 +52,13 @@ def evaluate(
 ) -> Figures:
     """Rank the sub-models against the ensemble, with intervals, and find what calls for a warning."""
     folds = split.of(parts.read_as(feature_set))
-    return measure(folds, encodings, plan, fits, held_out, combination, test, leaks, metric)
+    chosen = {
+        own.name: [choose_features(feature_set, own.model.features, c.features) for c in encodings]
+        for own in plan.models
+    }
+    return measure(
+        ensemble, folds, encodings, chosen, plan, fits, held_out, combination, test, leaks, metric
+    )
 
 
 def publish(
@@ -69,6 +77,8 @@ def publish(
     results = Results(
         **vars(figures),
         schema=ensemble.schema,
+        decision=ensemble.decision,
+        updates=ensemble.history.updates if ensemble.history else 0,
         summary=summary,
         recipe=as_trained(recipe, figures),
         test=test,

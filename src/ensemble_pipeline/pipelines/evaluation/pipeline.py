@@ -17,6 +17,10 @@ _PUBLISHED = (
 )
 
 
+def publishing(inputs: list[str]) -> Node:
+    return Node(nodes.publish, inputs, {name: name for name in _PUBLISHED}, name="publish")
+
+
 def create_pipeline() -> Pipeline:
     measured = ["held_out_logits", "stacking_weights", "test_scores"]
     steps = [
@@ -34,15 +38,10 @@ def create_pipeline() -> Pipeline:
         ),
         Node(
             nodes.evaluate,
-            [*FOLDS, "encodings", "plan", "fits", *measured, "leaks", "params:metric"],
+            ["ensemble", *FOLDS, "encodings", "plan", "fits", *measured, "leaks", "params:metric"],
             "figures",
             name="evaluate",
         ),
-        Node(
-            nodes.publish,
-            ["ensemble", "figures", "table_summary", "recipe", *measured, "importance"],
-            {name: name for name in _PUBLISHED},
-            name="publish",
-        ),
+        publishing(["ensemble", "figures", "table_summary", "recipe", *measured, "importance"]),
     ]
     return stage("evaluation", steps)

@@ -8,6 +8,8 @@ import pandas as pd
 from ensemble_pipeline.execution.cache import attempt
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import run_one
+from ensemble_pipeline.features.derived import DERIVE, derive
+from ensemble_pipeline.features.monotone import Direction, constrained
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.transform import Step
 from ensemble_pipeline.recipes.validation import ValidationRequest
@@ -57,6 +59,11 @@ def cut_text(engine: Engine, sample: SampledRows, schema: Schema, transforms: Tr
     return _fit_transform("text", engine, sample, schema, transforms)
 
 
+def compute_expressions(schema: Schema, written: dict[str, str]) -> Steps:
+    """Find the columns that the user's expressions name, to derive a feature by each."""
+    return {DERIVE: derive(schema, written)} if written else {}
+
+
 def transform_node(name: str) -> Callable[..., Steps]:
     def fit_transform(
         engine: Engine, sample: SampledRows, schema: Schema, transforms: Transforms
@@ -74,13 +81,17 @@ def join_features(
     schema: Schema,
     sample: SampledRows,
     transforms: Transforms,
+    monotone: dict[str, Direction],
     *all_steps: Steps,
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
     """Join the columns and the derived features, summarise each, and look for copies and leaks."""
     fitted = {name: step for steps in all_steps for name, step in steps.items()}
-    steps = {name: fitted[name] for name in transforms if name in fitted}
+    steps = {name: fitted[name] for name in (*transforms, DERIVE) if name in fitted}
     table = training.followed_by(validation)
-    return engine.cached(describing.describe, table, len(training), schema, sample, steps)
+    feature_set, parts, leaks = engine.cached(
+        describing.describe, table, len(training), schema, sample, steps
+    )
+    return constrained(feature_set, monotone), parts, leaks
 
 
 def tabulate_features(

@@ -13,6 +13,12 @@ def _transforms() -> list[Node]:
         Node(nodes.count_cards, given, "card_counts", name="count_cards"),
         Node(nodes.take_differences, given, "differences", name="take_differences"),
         Node(nodes.cut_text, given, "text_tokens", name="cut_text"),
+        Node(
+            nodes.compute_expressions,
+            ["schema", "params:derive"],
+            "expressions",
+            name="compute_expressions",
+        ),
     ]
     return built_in + [
         Node(
@@ -35,7 +41,7 @@ def create_pipeline() -> Pipeline:
         *transforms,
         Node(
             nodes.join_features,
-            ["engine", *rows, "sample", "params:transforms", *derived],
+            ["engine", *rows, "sample", "params:transforms", "params:monotone", *derived],
             ["feature_set", "labelled_parts", "leaks"],
             name="join_features",
         ),

@@ -1,0 +1,1 @@
+"""A pipeline for each command that works with a trained model."""

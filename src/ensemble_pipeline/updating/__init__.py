@@ -1,0 +1,1 @@
+"""Update a model on new rows, without the old ones."""
