@@ -7,9 +7,11 @@ in a saved model are part of the format: changing one needs a new version, and a
 import dataclasses
 import io
 import json
+import pkgutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from importlib import import_module
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -45,6 +47,23 @@ def stored_as(tag: str) -> Callable[[_Class], _Class]:
 def stored(cls: _Class) -> _Class:
     """Let a plugin's dataclass or `Settings` class be saved, under its module and its name."""
     return stored_as(f"{cls.__module__}:{cls.__name__}")(cls)
+
+
+def _class_of(tag: str) -> Any:
+    """A class is known once its module is imported, which a server or a worker may not have done."""
+    module, colon, _ = tag.partition(":")
+    if tag not in _CLASSES and colon:
+        raise UserError(
+            f"it was trained with the plugin {module!r}. If you trust that module, "
+            f"import it first or set {VARIABLE}={module}."
+        )
+    if tag not in _CLASSES:
+        for name in ("model.ensemble", "learners"):
+            import_module(f"{__package__}.{name}")
+        features = import_module(f"{__package__}.features")
+        for own in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
+            import_module(own.name)
+    return _CLASSES[tag]
 
 
 def _shrinks(array: np.ndarray) -> bool:
@@ -127,13 +146,7 @@ def load(source: IO[bytes]) -> Any:
         if "array" in entry:
             with archive.open(entry["array"]) as file:
                 return np.lib.format.read_array(file, allow_pickle=False)
-        module, colon, _ = entry["class"].partition(":")
-        if colon and entry["class"] not in _CLASSES:
-            raise UserError(
-                f"it was trained with the plugin {module!r}. If you trust that module, "
-                f"import it first or set {VARIABLE}={module}."
-            )
-        cls = _CLASSES[entry["class"]]
+        cls = _class_of(entry["class"])
         if "settings" in entry:
             return cls.model_validate(entry["settings"])
         return cls(**{name: unpack(part) for name, part in entry["fields"].items()})

@@ -13,8 +13,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 import ensemble_pipeline
 from ensemble_pipeline import EnsembleClassifier, Refused, UserError
 from ensemble_pipeline.tracking.packaging import write_model
+from tests.fixtures.make import records
 from tests.project.support import run
-from tests.support import OUTPUTS, Lab, command, people, runs_in
+from tests.support import OUTPUTS, ROOT, Lab, command, people, runs_in
 
 NEW = people(1500, 1)
 
@@ -125,6 +126,13 @@ def test_an_update_leaves_its_parent_alone_names_it_and_may_not_be_judged_on_its
         ensemble_pipeline.update("next", people(300, 3), "next/model/new")
     with pytest.raises(UserError, match="its model is an input"):
         ensemble_pipeline.update("next", people(300, 3), "next")
+
+
+def test_workers_that_have_trained_nothing_update_every_kind_of_part(project):
+    pd.DataFrame(records(400, 7)).to_json("new.jsonl", orient="records", lines=True)
+    parent = ROOT / "tests/fixtures/format-2/ensemble.zip"
+    command("ensemble", "update", parent, "new.jsonl", "--out", "next")
+    assert ensemble_pipeline.load("next").history.updates == 1
 
 
 def test_an_alias_moves_only_to_a_better_model_and_back_step_by_step(place):

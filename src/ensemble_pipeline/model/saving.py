@@ -1,14 +1,11 @@
 """The model's data file."""
 
 import os
-import pkgutil
 import zipfile
 import zlib
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 
-from ensemble_pipeline import features, stored
+from ensemble_pipeline import stored
 from ensemble_pipeline.errors import UserError, located
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.plugins import import_plugins
@@ -25,14 +22,6 @@ _DAMAGE = (
     RuntimeError,
     OSError,
 )
-
-
-@cache
-def _import_stored_classes() -> None:
-    """A stored class is known only once its module is imported."""
-    import_module("ensemble_pipeline.learners")
-    for module in pkgutil.iter_modules(features.__path__, f"{features.__name__}."):
-        import_module(module.name)
 
 
 def is_uri(name: str) -> bool:
@@ -52,7 +41,6 @@ def find_data_file(folder: str | os.PathLike[str]) -> Path:
 
 def load_model(folder: str | os.PathLike[str]) -> Ensemble:
     path = find_data_file(folder)
-    _import_stored_classes()
     import_plugins()
     with located(f"the model {path}"):
         try:
