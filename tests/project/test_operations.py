@@ -132,7 +132,7 @@ def test_workers_that_have_trained_nothing_update_every_kind_of_part(project):
     pd.DataFrame(records(400, 7)).to_json("new.jsonl", orient="records", lines=True)
     parent = ROOT / "tests/fixtures/format-2/ensemble.zip"
     command("ensemble", "update", parent, "new.jsonl", "--out", "next")
-    assert ensemble_pipeline.load("next").history.updates == 1
+    assert ensemble_pipeline.load("next").history.updates == 2  # The fixture has had one.
 
 
 def test_an_alias_moves_only_to_a_better_model_and_back_step_by_step(place):
