@@ -65,6 +65,15 @@ def test_evaluate_writes_what_scikit_learn_finds_by_day_and_logs_it(place):
     assert (logged.info.status, logged.data.metrics["auc"]) == ("FINISHED", figures["auc"])
 
 
+@pytest.mark.parametrize("column", ["country", "unknown"])
+def test_the_spellings_of_a_value_are_one_segment(place, column):
+    values = ["Côte", "Côte", "CÔTE", "Co\u0302te ", "Peru"] * 300
+    segments = ensemble_pipeline.evaluate("good", NEW.assign(**{column: values}), by=column)[
+        "segments"
+    ]
+    assert [(own["value"], own["rows"]) for own in segments] == [("Côte", 1200), ("Peru", 300)]
+
+
 def test_drift_gives_status_3_after_the_figures_are_written(place):
     moved = place.write(NEW.assign(income=NEW.income * 3, y="yes"))
     command("ensemble", "evaluate", "good", moved, "--json", "f.json", "--fail-on-drift", status=3)

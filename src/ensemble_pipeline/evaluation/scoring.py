@@ -12,7 +12,7 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.evaluation.segments import (
     check_count,
-    in_order,
+    joined_and_sorted,
     segment_names,
     tally_segments,
 )
@@ -117,7 +117,7 @@ def assess(engine: Engine, model: Ensemble, table: Table, by: str | None = None)
     return replace(
         whole,
         shifts=tuple(find_shifts(model.feature_set, np.sum(counts, axis=0))),
-        segments={name: whole.segments[name] for name in sorted(whole.segments, key=in_order)},
+        segments=joined_and_sorted(model.schema, by, whole.segments) if by else {},
         learned=has_learned(engine.runner, model, table),
     )
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from ensemble_pipeline import limits
 from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
-from ensemble_pipeline.metrics import Tally, tally
+from ensemble_pipeline.metrics import Tally, merge_tallies, tally
 from ensemble_pipeline.schema.amounts import parse_number
 from ensemble_pipeline.schema.cells import as_seconds, as_text, iso_moments
 from ensemble_pipeline.schema.columns import Schema
@@ -55,9 +55,28 @@ def tally_segments(
     }
 
 
-def in_order(name: str) -> tuple[int, float, str]:
+def _in_order(name: str) -> tuple[int, float, str]:
     """Numbers by size, then text, then the empty value."""
     number = parse_number(tidy(name))
     if number is None or np.isnan(number):
         return 1 + (name == _EMPTY), 0, name
     return 0, number, name
+
+
+def joined_and_sorted(
+    schema: Schema, column: str, segments: dict[str, tuple[int, Tally]]
+) -> dict[str, tuple[int, Tally]]:
+    """Spellings of one value make one segment, under the most common of them."""
+    names = sorted(segments, key=lambda name: (-segments[name][0], name))
+    if column in schema.names and schema[column].kind == "category":
+        keys = schema[column].category_keys(pa.array(names, pa.string())).tolist()
+    else:
+        keys = list(map(tidy, names))
+    spellings: dict[object, list[str]] = {}
+    for key, name in zip(keys, names, strict=True):
+        spellings.setdefault(key, []).append(name)
+    joined = {}
+    for alike in sorted(spellings.values(), key=lambda alike: _in_order(alike[0])):
+        rows, tallies = zip(*(segments[name] for name in alike), strict=True)
+        joined[alike[0]] = sum(rows), merge_tallies(list(tallies))
+    return joined
