@@ -19,7 +19,7 @@ WEIGHT = RNG.choice([1, 3], len(LOGITS))
 
 def threshold(kind, *values, logits=LOGITS):
     scores = tally(logits, LABEL, WEIGHT)
-    return decide(Rule(kind=kind, values=values), scores, scores).threshold
+    return decide(Rule(kind=kind, values=values), scores, lambda: scores).threshold
 
 
 @pytest.mark.parametrize("share", [0.01, 0.3, 1])

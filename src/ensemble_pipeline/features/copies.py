@@ -10,7 +10,7 @@ from ensemble_pipeline.arrays import Floats, Keys, Mask
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.frame import Frame, Rows, evenly
 from ensemble_pipeline.schema.hashing import Vocabulary, number_keys
-from ensemble_pipeline.schema.names import LIST_MARK
+from ensemble_pipeline.schema.names import whole_column
 from ensemble_pipeline.stored import stored_as
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -99,7 +99,7 @@ def varying_features(feature_set: FeatureSet, frame: Frame) -> tuple[int, ...]:
     return tuple(
         j
         for j, feature in enumerate(feature_set.features)
-        if any(name.partition(LIST_MARK)[0] in varying for name in feature.columns)
+        if any(whole_column(name) in varying for name in feature.columns)
     )
 
 

@@ -11,7 +11,7 @@ from ensemble_pipeline.errors import UserError, located, quote, suggestion
 from ensemble_pipeline.features.expressions import OPERATIONS, Expression, parse_expression
 from ensemble_pipeline.features.profile import LARGEST
 from ensemble_pipeline.features.trends import Shape, Trend, shape_of
-from ensemble_pipeline.schema.column import Column
+from ensemble_pipeline.schema.column import ORDERED_KINDS, Column
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import EMPTY
@@ -90,7 +90,7 @@ class _Binder:
             if feature.name == name:
                 self.read += feature.columns
                 return Expression("feature", value=j)
-        if (kind := self._column(name).kind) not in ("number", "flag", "time", "date"):
+        if (kind := self._column(name).kind) not in ORDERED_KINDS:
             raise UserError(
                 f"{quote(name)} is read as a {kind}, and not as a number. "
                 "Compare a category with a text, as in plan == 'monthly', or pass --number."

@@ -8,6 +8,7 @@ from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.features.derived import DERIVE
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.trends import Trend, times, together
+from ensemble_pipeline.schema.column import ORDERED_KINDS
 from ensemble_pipeline.schema.names import require_column
 
 Direction = Literal["up", "down"]
@@ -23,7 +24,7 @@ def _find(feature_set: FeatureSet, name: str) -> str:
     column = schema[require_column(name, schema.names, "--monotone")]
     if column.left_out:
         raise UserError(f"--monotone: {quote(column.name)} is left out ({column.left_out}).")
-    if column.kind not in ("number", "flag", "time", "date"):
+    if column.kind not in ORDERED_KINDS:
         raise UserError(
             f"--monotone: {quote(column.name)} is read as a {column.kind}, which has no order. "
             "If it holds numbers, pass --number for it."

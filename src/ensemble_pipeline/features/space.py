@@ -25,7 +25,7 @@ from ensemble_pipeline.registry import Registry
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame
 from ensemble_pipeline.schema.hashing import text_keys
-from ensemble_pipeline.schema.names import LIST_MARK
+from ensemble_pipeline.schema.names import whole_column
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.tokens import Tokens, starts_of
 
@@ -116,7 +116,7 @@ class FeatureSet:
         """The features that each column makes on its own. All that comes from a list is one column."""
         features = defaultdict(list)
         for j, feature in enumerate(self.features):
-            columns = {name.partition(LIST_MARK)[0] for name in feature.columns}
+            columns = {whole_column(name) for name in feature.columns}
             if len(columns) == 1:
                 features[columns.pop()].append(j)
         return dict(features)

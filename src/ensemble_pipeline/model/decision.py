@@ -1,5 +1,6 @@
 """The rule that turns a probability into a class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -140,9 +141,9 @@ def moved_from(earlier: Decision, chosen: Decision, rows: float) -> Decision:
     return Decision(chosen.rule, threshold, out_of_fold)
 
 
-def decide(rule: Rule, held_out: Tally, saved: Tally) -> Decision:
-    """From the held-out rows, as scored out of fold and by the `saved` model."""
+def decide(rule: Rule, held_out: Tally, score_saved: Callable[[], Tally]) -> Decision:
+    """From the held-out rows, as scored out of fold and, for a share, by the saved model."""
     if rule.by_share:
-        return _by_share(rule, held_out, saved)
+        return _by_share(rule, held_out, score_saved())
     threshold = _cheapest(held_out, *rule.values) if rule.kind == "cost" else rule.values[0]
     return Decision(rule, threshold, threshold)

@@ -10,7 +10,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.text import TEXT
 from ensemble_pipeline.schema.frame import Frame
-from ensemble_pipeline.schema.names import LIST_MARK
+from ensemble_pipeline.schema.names import whole_column
 from ensemble_pipeline.stored import stored_as
 
 FEWEST_ROWS = 30
@@ -80,7 +80,7 @@ def find_shifts(feature_set: FeatureSet, counts: Floats) -> list[Shift]:
         expected, name = feature_set.profiles[j].shares, feature_set.features[j].columns[0]
         if (rows := own.sum()) < FEWEST_ROWS:
             return []
-        column, empty = name.partition(LIST_MARK)[0], own[-1] / rows
+        column, empty = whole_column(name), own[-1] / rows
         # Chance alone gives an index of about bins / rows, on either side.
         threshold = _SHIFTED + 4 * _BINS * (1 / rows + 1 / feature_set.sampled_rows)
         more_empty = empty - expected[-1] > _MORE_EMPTY + 2 / rows**0.5

@@ -17,7 +17,7 @@ from ensemble_pipeline.features.profile import TYPICAL
 from ensemble_pipeline.features.space import FeatureSet, apply_steps
 from ensemble_pipeline.schema.columns import DATE_PARTS, date_parts
 from ensemble_pipeline.schema.frame import Frame, Items
-from ensemble_pipeline.schema.names import LIST_MARK
+from ensemble_pipeline.schema.names import whole_column
 from ensemble_pipeline.tokens import no_tokens, one_below_another, starts_of
 
 # Explaining a row scores about so many, unless the table is very wide.
@@ -28,14 +28,12 @@ _ORDERS_TRIED, _ORDERS_AVOIDED = 200, 15
 _CELLS_AT_ONCE = 2**21
 
 
-def _stem(column: str) -> str:
-    return column.partition(LIST_MARK)[0]
-
-
 def explained_columns(feature_set: FeatureSet) -> list[str]:
     """In the table's order. All that comes from a list is one column."""
     read = {name for feature in feature_set.features for name in feature.columns}
-    return list(dict.fromkeys(_stem(name) for name in feature_set.schema.names if name in read))
+    return list(
+        dict.fromkeys(whole_column(name) for name in feature_set.schema.names if name in read)
+    )
 
 
 def _unrelated_orders(count: int, features: int) -> Iterator[Integers]:
@@ -96,7 +94,7 @@ class Explainer:
             and (len(feature.columns) != 1 or feature.columns[0] not in whole)
         }
         self._owners = np.array([
-            self._places[_stem(feature.columns[0])] if feature.columns else 0
+            self._places[whole_column(feature.columns[0])] if feature.columns else 0
             for feature in feature_set.features
         ])  # fmt: skip
 
@@ -130,7 +128,7 @@ class Explainer:
         steps = {name: step for name, step in feature_set.steps.items() if name in names}
 
         def kept(name: str) -> Mask:
-            place = self._places.get(_stem(name))
+            place = self._places.get(whole_column(name))
             return np.zeros(len(rows), bool) if place is None else own[:, place]
 
         lists = zip(schema.lists, frame.lists, strict=True)

@@ -33,6 +33,8 @@ from ensemble_pipeline.training.learned import has_learned, learned_files
 
 Figures = dict[str, Any]
 
+_UNCHECKED = f"Drift was not checked, since under {drift.FEWEST_ROWS} rows have a label."
+
 
 def _notes(table: Table, rows: int, *, learned: bool) -> list[str]:
     notes = list(table.notes)
@@ -115,16 +117,15 @@ def evaluate(invocation: Invocation, table: GivenTable, terminal: Terminal) -> F
         assessment = assess(engine, model, parts, by)
         learned = assessment.learned or bool(learned_files(model, source))
     notes = _notes(parts, assessment.rows, learned=learned)
-    unchecked = f"Drift was not checked, since under {drift.FEWEST_ROWS} rows have a label."
-    if assessment.rows < drift.FEWEST_ROWS:
-        notes.append(unchecked)
+    if too_few := assessment.rows < drift.FEWEST_ROWS:
+        notes.append(_UNCHECKED)
     terminal.assessment(assessment, model.decision, notes)
     figures = _evaluation(given, assessment) | {"notes": notes}
     if url:
         storage.write_bytes(url, as_json(figures))
     _log(invocation, terminal, "evaluate", {"evaluated": given}, figures)
-    if options.fail_on_drift and unchecked in notes:
-        raise UserError(f"--fail-on-drift: {unchecked} `predict` checks rows without one.")
+    if options.fail_on_drift and too_few:
+        raise UserError(f"--fail-on-drift: {_UNCHECKED} `predict` checks rows without one.")
     if options.fail_on_drift and figures["drift"]:
         raise Refused(f"{listing(figures['drift'])} drifted from what the model has learned.")
     return figures

@@ -39,6 +39,7 @@ from ensemble_pipeline.stored import stored_as
 # `time` is a time of day or a duration. Of a `presence` column, only being empty or not counts.
 # A `text` column is no feature itself, and is read only for the transforms that ask for it.
 Kind = Literal["number", "flag", "time", "date", "category", "list", "presence", "text"]
+ORDERED_KINDS = ("number", "flag", "time", "date")
 DROPPED = "dropped, as asked"
 Cell = tuple[float, str | None]
 

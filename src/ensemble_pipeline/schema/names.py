@@ -14,6 +14,11 @@ _STEP = re.compile(r"\.|\[\]")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 
 
+def whole_column(name: str) -> str:
+    """The list that a field of its items comes from. Any other column is its own."""
+    return name.partition(LIST_MARK)[0]
+
+
 @lru_cache(2**15)
 def fold_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()

@@ -77,7 +77,7 @@ def ingest_training(engine: Engine, source: Source, reading: Reading, given: Rol
     return table
 
 
-def request_by_schema(reading: Reading, schema: Schema, *, scoring: bool) -> Request:
+def _request_by_schema(reading: Reading, schema: Schema, *, scoring: bool) -> Request:
     label, used = schema.label.column, schema.used_names
     unused = tuple(column.name for column in schema.columns if column.left_out)
     return Request(reading, label, used, schema.headerless, scoring, unused)
@@ -95,7 +95,7 @@ def ingest_by_schema(
     """Read rows for a model, and check that they have what it needs. `keep` stays as it was typed."""
     if not source.files:
         return Table()
-    request = request_by_schema(reading, schema, scoring=not labelled)
+    request = _request_by_schema(reading, schema, scoring=not labelled)
     head = open_file(source.files[0], request).names if keep else ()
     kept = [find_column(name, names) for name in keep for names in (head, schema.names)]
     as_typed = {schema.label.column, *schema.texts, *filter(None, (schema.id, schema.group, *kept))}

@@ -35,10 +35,13 @@ def with_decision(
 ) -> Ensemble:
     if rule is None:
         return model
-    file = save(engine.cache.scratch, model.pruned())
-    saved = run_one(engine.runner, partial(_as_saved, file, folds))
+
+    def score_saved() -> Tally:
+        file = save(engine.cache.scratch, model.pruned())
+        return run_one(engine.runner, partial(_as_saved, file, folds))
+
     out_of_fold = tally(combination.held_out, held_out.label, held_out.weight)
-    return replace(model, decision=decide(rule, out_of_fold, saved))
+    return replace(model, decision=decide(rule, out_of_fold, score_saved))
 
 
 def steadied(model: Ensemble, earlier: Decision | None, held_out: OutOfFold) -> Ensemble:
