@@ -6,8 +6,8 @@ import click
 
 from benchmarks import clicks as click_logs
 from benchmarks import growth as sizes
+from benchmarks import papers, structures, tables, trust
 from benchmarks import portfolio as choosing
-from benchmarks import structures, tables, trust
 from benchmarks import updates as drifting
 
 _TABLES = "adult,amazon,bank,csgo,dota,hearthstone,telco"
@@ -168,10 +168,23 @@ def search(rows: int, seeds: int) -> None:
 
 @benchmarks.command()
 @_data
-@click.option("--layouts", default="nested,flat")
-def games(data: Path, layouts: str) -> None:
-    """The game-state paper's recipe and claims, on simulated games."""
-    structures.games(data, layouts.split(","))
+def games(data: Path) -> None:
+    """The game-state paper's experiments, on 75,000 simulated states."""
+    papers.games(data)
+
+
+@benchmarks.command("many-games")
+@click.option("--rows", default=3_000_000)
+def many_games(rows: int) -> None:
+    """Its claims on splitting at its own size, on the project's simulated games."""
+    papers.many_games(rows)
+
+
+@benchmarks.command("click-paper")
+@click.option("--rows", default=45_000_000)
+def click_paper(rows: int) -> None:
+    """The click paper's two tables in its literal settings, on simulated logs."""
+    papers.clicks(rows)
 
 
 @benchmarks.command()

@@ -28,8 +28,8 @@ from ensemble_pipeline.simulate.clicks import write_clicks
 _TEST_ROWS = 1_000_000
 
 
-def _log(name: object, rows: int, seed: int) -> Path:
-    if not (path := WORK / f"clicks-{name}.tsv").exists():
+def simulated_log(rows: int, seed: int) -> Path:
+    if not (path := WORK / f"clicks-{rows}-from-{seed}.tsv").exists():
         WORK.mkdir(parents=True, exist_ok=True)
         write_clicks(path.with_suffix(".partial"), rows, seed)
         path.with_suffix(".partial").rename(path)
@@ -131,7 +131,7 @@ def clicks(rows: int, tools: list[str], repeats: int) -> None:
 
     `fh_lr@1` runs on one core. The tools take turns, and their medians come last.
     """
-    train, test = _log(rows, rows, seed=1), _log("test", _TEST_ROWS, seed=2)
+    train, test = simulated_log(rows, seed=1), simulated_log(_TEST_ROWS, seed=2)
     labels = pd.read_csv(test, sep="\t", header=None, usecols=[0])[0]
     runs = []
     for tool in tools * repeats:

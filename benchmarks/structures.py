@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import chdir
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,30 +60,6 @@ def equation_one(rows: int) -> None:
         **vars(cost),
         **figures,
     )
-
-
-def games(data: Path, layouts: list[str]) -> None:
-    """The paper's recipe on the nested games, and its claims about chunks on the flat ones."""
-    hero = {"learner": "logistic", "structure": "by(player.hero_card_id)"}
-    claims = _recipe(
-        unsplit={"learner": "logistic"},
-        by_hero=hero | {"pooling": False},
-        by_hero_pooled=hero,
-        shards={"learner": "logistic", "structure": "shards(rows=10000)"},
-    )
-    for layout in layouts:
-        ending, recipe = {"nested": ("jsonl", "hearthstone"), "flat": ("csv", claims)}[layout]
-        train, test = (data / "hearthstone" / f"{side}.{ending}.gz" for side in ("train", "test"))
-        roles = ["--label", "decision", "--group", "game_id"]
-        roles += ["--categorical", "player.hero_card_id", "--categorical", "opponent.hero_card_id"]
-        measure(
-            ENSEMBLE, "train", train, "--test", test, *roles, "--recipe", recipe, "--out", "games"
-        )
-        board = pd.read_csv(WORK / "games" / "leaderboard.csv")
-        for row in board[["model", "validation_auc", "test_auc", "test_logloss"]].to_dict(
-            "records"
-        ):
-            report("games", layout=layout, **row)
 
 
 def search(rows: int, seeds: int) -> None:

@@ -67,6 +67,21 @@ report:
   dataset: *text
   metadata: *models
 
+sweep_table:
+  type: ensemble_pipeline.catalog.published.DraftedTableDataset
+  filepath: ${run:out}/sweep.csv
+  dataset:
+    type: pandas.CSVDataset
+    load_args: {keep_default_na: false, na_values: [""]}
+    save_args: {lineterminator: "\n"}
+  metadata: *models
+
+sweep_plot:
+  type: ensemble_pipeline.catalog.published.DraftedDataset
+  filepath: ${run:out}/sweep.svg
+  dataset: *text
+  metadata: *models
+
 model:
   type: ensemble_pipeline.catalog.published.ModelDataset
   filepath: ${run:out}/model
@@ -90,8 +105,10 @@ _prepared: &prepared
   type: ensemble_pipeline.catalog.work.StoredDataset
   folder: ${run:private}
   metadata: {kedro-viz: {layer: features}}
-train_parts: {<<: *prepared, file: 02_intermediate/train_parts.zip}
+read_parts: {<<: *prepared, file: 02_intermediate/read_parts.zip}
 schema: {<<: *prepared, file: 02_intermediate/schema.zip}
+column_notes: {<<: *prepared, file: 02_intermediate/column_notes.zip}
+train_parts: {<<: *prepared, file: 02_intermediate/train_parts.zip}
 table_summary: {<<: *prepared, file: 02_intermediate/table_summary.zip}
 validation_parts: {<<: *prepared, file: 02_intermediate/validation_parts.zip}
 test_parts: {<<: *prepared, file: 02_intermediate/test_parts.zip}
@@ -130,7 +147,23 @@ ensemble: {<<: *learned, file: 06_models/ensemble.zip}
 
 test_scores: {<<: *learned, file: 07_model_output/test_scores.zip}
 importance: {<<: *learned, file: 07_model_output/importance.zip}
+effects: {<<: *learned, file: 07_model_output/effects.zip}
 figures: {<<: *learned, file: 07_model_output/figures.zip}
+
+# Those of a sweep.
+
+shared_folds: {<<: *prepared, file: sweep/shared_folds.zip}
+sweep_figures: {<<: *learned, file: sweep/sweep_figures.zip}
+best_train_parts: {<<: *learned, file: sweep/best_train_parts.zip}
+best_table_summary: {<<: *learned, file: sweep/best_table_summary.zip}
+best_recipe: {<<: *learned, file: sweep/best_recipe.zip}
+best_held_out_logits: {<<: *learned, file: sweep/best_held_out_logits.zip}
+best_stacking_weights: {<<: *learned, file: sweep/best_stacking_weights.zip}
+best_ensemble: {<<: *learned, file: sweep/best_ensemble.zip}
+best_test_scores: {<<: *learned, file: sweep/best_test_scores.zip}
+best_importance: {<<: *learned, file: sweep/best_importance.zip}
+best_effects: {<<: *learned, file: sweep/best_effects.zip}
+best_figures: {<<: *learned, file: sweep/best_figures.zip}
 
 # And those of an update.
 
@@ -147,4 +180,5 @@ new_stacking_weights: {<<: *learned, file: update/new_stacking_weights.zip}
 new_ensemble: {<<: *learned, file: update/new_ensemble.zip}
 new_test_scores: {<<: *learned, file: update/new_test_scores.zip}
 new_importance: {<<: *learned, file: update/new_importance.zip}
+new_effects: {<<: *learned, file: update/new_effects.zip}
 new_figures: {<<: *learned, file: update/new_figures.zip}

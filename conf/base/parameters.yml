@@ -7,8 +7,10 @@ validation: null # Files, or the recipe's group with the files in `data`.
 test: null
 score: null
 
-recipe: auto # auto, hearthstone, clicks or the path of a YAML file
+recipe: auto # A name from conf/recipes, or the path of a YAML file.
 only: []
+sample: null
+vary: null # For the pipeline sweep: a map such as {models.trees.settings.depth: [4, 6]}.
 metric: logloss
 time_limit: null
 seed: 0

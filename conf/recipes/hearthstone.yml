@@ -2,7 +2,8 @@
 roles:
   id: gamestate_id
   group: game_id
-  categorical: [player.hero_card_id, opponent.hero_card_id]
+  segments: {player: player.hero_card_id, opponent: opponent.hero_card_id}
+  categorical: [$player, $opponent]
 
 transforms:
   counts: {}
@@ -16,11 +17,11 @@ subsets:
 models:
   logistic_small:
     learner: logistic
-    structure: by(player.hero_card_id)
+    structure: by($player)
     features: {subset: small}
   logistic_middle:
     learner: logistic
-    structure: by(opponent.hero_card_id)
+    structure: by($opponent)
     features: {subset: middle}
   xgboost_small:
     learner: xgboost

@@ -105,6 +105,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         top: float | None = None,
         recall: float | None = None,
         cost: str | tuple[float, float] | None = None,
+        sample: float | None = None,
     ) -> None:
         self.recipe, self.set, self.time_limit, self.metric = recipe, set, time_limit, metric
         self.label, self.positive, self.validation, self.test = label, positive, validation, test
@@ -112,7 +113,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.drop, self.categorical, self.number, self.text = drop, categorical, number, text
         self.encoding, self.decimal, self.dates, self.sheet = encoding, decimal, dates, sheet
         self.master, self.work, self.seed, self.out = master, work, seed, out
-        self.only, self.derive, self.monotone = only, derive, monotone
+        self.only, self.derive, self.monotone, self.sample = only, derive, monotone, sample
         self.threshold, self.top, self.recall, self.cost = threshold, top, recall, cost
 
     def set_params(self, **params: Any) -> Self:

@@ -78,7 +78,7 @@ def launch(
     started: float | None = None,
     last: bool = False,
 ) -> tuple[Results, list[str]]:
-    """Run `train`, `search` or `update` with these parameters. Returns its results and warnings.
+    """Run a pipeline that publishes a model, such as `train`. Returns its results and warnings.
 
     The work folder goes when the run ends, so the nodes that only serve to show it are left out.
     """

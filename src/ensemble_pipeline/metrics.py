@@ -10,6 +10,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.stored import stored_as
 
 Metric = Literal["logloss", "auc"]
+METRIC_NAMES: dict[Metric, str] = {"logloss": "log loss", "auc": "AUC"}
 _EXACT_SCORES = 500_000
 _GRID = 2048
 _LARGEST_LOGIT = 35

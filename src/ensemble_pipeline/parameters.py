@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -14,10 +14,11 @@ from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.decision import Rule, RuleKind
 from ensemble_pipeline.reading.request import Reading
 from ensemble_pipeline.recipes.changes import BY_COLUMN, by_column, dotted, parse_assignments
-from ensemble_pipeline.recipes.files import load_recipe
+from ensemble_pipeline.recipes.files import load_recipe, varied_in
 from ensemble_pipeline.recipes.recipe import Recipe, explain
 from ensemble_pipeline.stored import Settings
 from ensemble_pipeline.table.roles import NamedColumns, Roles, Several
+from ensemble_pipeline.table.sampling import Sampling
 
 _RULES: tuple[RuleKind, ...] = get_args(RuleKind)
 
@@ -47,6 +48,7 @@ class Options(NamedColumns, Reading):
     score: Several = ()
     recipe: str = "auto"
     only: Several = ()
+    sample: Share | None = None
     metric: Metric = "logloss"
     time_limit: float | None = Field(None, gt=0, allow_inf_nan=False)
     seed: int = Field(0, ge=0)
@@ -95,6 +97,12 @@ class Options(NamedColumns, Reading):
                 return Rule(kind=kind, values=_costs(value) if kind == "cost" else (value,))
         return None
 
+    @property
+    def sampling(self) -> Sampling | None:
+        if self.sample is None or self.sample == 1:
+            return None
+        return Sampling(share=self.sample, seed=self.seed)
+
     @field_validator("positive", mode="before")
     @classmethod
     def _yaml_flag(cls, given: Any) -> Any:
@@ -112,9 +120,10 @@ TABLE_OPTIONS = {
     "scoring_table": "score",
 }
 # Every parameter that a user may set, and those that are made from them.
-SETTABLE = (*Options.model_fields, *Recipe.model_fields, "set")
+SETTABLE = (*Options.model_fields, *Recipe.model_fields, "set", "vary")
 GROUPS = (
     "reading", "roles", "transforms", "validation", "recipe_settings", "decision_rule", "invocation",
+    "sampling", "recipe_changes",
 )  # fmt: skip
 
 
@@ -134,11 +143,13 @@ class Invocation(Settings):
 
 @dataclass(frozen=True)
 class Parameters:
-    """The options of a run, and its recipe with the user's changes."""
+    """The options of a run, and its recipe with the user's `changes`. A sweep will `vary` these."""
 
     options: Options
     folder: Path
     recipe: Recipe
+    changes: dict[str, Any]
+    vary: Any = None
 
     def for_nodes(self) -> dict[str, Any]:
         """What the catalog holds as `params:NAME`."""
@@ -153,7 +164,16 @@ class Parameters:
             "monotone": self.recipe.monotone,
             "decision_rule": self.options.decision_rule,
             "invocation": Invocation(options=self.options, folder=self.folder),
+            "sampling": self.options.sampling,
+            "recipe_changes": self.changes,
+            "vary": self.vary,
         }
+
+
+def with_recipe(options: Options, changes: dict[str, Any], folder: Path) -> Parameters:
+    recipe = load_recipe(options.recipe, changes, folder)
+    recipe.only(options.only)  # Refuses an unknown name before any work is done.
+    return Parameters(options, folder, recipe, changes)
 
 
 def is_recipe_key(key: str) -> bool:
@@ -171,7 +191,7 @@ def parse_parameters(given: Mapping[str, Any], folder: Path) -> Parameters:
             changes |= by_column(key, value)
         elif is_recipe_key(key):
             changes |= dotted({key: value})
-        elif key != "set":
+        elif key not in ("set", "vary"):
             options[key] = value
     for key, value in parse_assignments(given.get("set")).items():
         if key in Options.model_fields and not is_recipe_key(key):
@@ -179,7 +199,7 @@ def parse_parameters(given: Mapping[str, Any], folder: Path) -> Parameters:
         changes[key] = value
     if "validation.data" in changes:
         options["validation"] = changes.pop("validation.data")
-    parsed = parse_options(options)
-    recipe = load_recipe(parsed.recipe, changes, folder)
-    recipe.only(parsed.only)  # Refuses an unknown name before any work is done.
-    return Parameters(parsed, folder, recipe)
+    parameters = with_recipe(parse_options(options), changes, folder)
+    return replace(
+        parameters, vary=given.get("vary") or varied_in(parameters.options.recipe, folder)
+    )

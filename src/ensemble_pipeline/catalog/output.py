@@ -16,6 +16,7 @@ from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 
 DOCUMENTS = ("leaderboard.csv", "recipe.yml", "out_of_fold.parquet", "report.html")
+SWEEP_DOCUMENTS = ("sweep.csv", "sweep.svg")
 # The one folder, in any of the user's, where the product writes and deletes as it likes.
 PRIVATE = ".ensemble-work"
 _IDENTITY = "identity"

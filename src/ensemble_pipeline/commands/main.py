@@ -71,6 +71,19 @@ def search(**given: Any) -> None:
 
 
 @ensemble.command()
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A key of the recipe, or sample or only, with one of its values. Once for each value.",
+)
+@options.training
+def sweep(**given: Any) -> None:
+    """Train each setting on the same folds, set them against the first, and keep the best."""
+    _train("sweep", given)
+
+
+@ensemble.command()
 @options.model
 @options.data
 @options.out

@@ -91,6 +91,9 @@ training = _with(
     ),
     test,
     click.option(
+        "--sample", metavar="SHARE", help="Train on this share of the rows, in whole groups."
+    ),
+    click.option(
         "--derive",
         multiple=True,
         metavar="NAME=EXPRESSION",
@@ -104,7 +107,7 @@ training = _with(
     ),
     decision,
     click.option(
-        "--recipe", default="auto", show_default=True, help="auto, hearthstone, clicks or FILE.yml."
+        "--recipe", default="auto", show_default=True, help="A built-in recipe, or FILE.yml."
     ),
     click.option(
         "--set",

@@ -1,14 +1,11 @@
 """Whether one model is better than another on the same rows, beyond chance."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.evaluation.scoring import blocks_by_task, share_model
 from ensemble_pipeline.execution.cache import load_shared
@@ -21,7 +18,7 @@ from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.names import squash
 from ensemble_pipeline.table.labelled import labelled_rows, needed_columns
 from ensemble_pipeline.table.parts import Block, Table
-from ensemble_pipeline.validation.intervals import paired_intervals
+from ensemble_pipeline.validation.intervals import paired_interval, verdict
 
 # Of more rows, a share of the groups is compared.
 _MOST_ROWS = 5_000_000
@@ -47,9 +44,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """On the first model."""
-        if self.low <= 0 <= self.high:
-            return "within noise"
-        return "better" if (self.difference > 0) == (self.metric == "auc") else "worse"
+        return verdict(self.metric, self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -84,14 +79,6 @@ def _score(job: _Job, blocks: Sequence[Block]) -> Rows:
     return join_rows(scored)
 
 
-def _widened(difference: float, ends: Floats, units: int) -> list[float]:
-    """Resampling a few units understates chance, by the factor that Student's t gives."""
-    if units < 2:
-        return [-math.inf, math.inf]
-    factor = stdtrit(units - 1, 0.975) / ndtri(0.975) * math.sqrt(units / (units - 1))
-    return list(map(float, difference + factor * (ends - difference)))
-
-
 def check_same_outcome(first: Label, second: Label) -> None:
     if squash(first.column) != squash(second.column):
         raise UserError(
@@ -122,10 +109,7 @@ def compare(
     if not models[0].schema.label.is_positive(models[1].schema.label.positive):
         second = -second
     judged = rows.label, rows.weight
-    interval = paired_intervals(metric, first[None], second, *judged, rows.group)[0]
+    interval = paired_interval(metric, first, second, *judged, rows.group)
     units = len(np.unique(rows.group))
-    low, high = _widened(interval[0], interval[1:], units)
     figures = tuple(tally(logits, *judged).figures() for logits in (first, second))
-    return Comparison(
-        len(rows), metric, figures, float(interval[0]), low, high, units, group, weight
-    )
+    return Comparison(len(rows), metric, figures, *interval, units, group, weight)

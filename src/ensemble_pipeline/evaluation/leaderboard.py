@@ -1,12 +1,13 @@
 """The leaderboard: the ensemble, the fitted sub-models from best to worst, and those that were cut."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from ensemble_pipeline.execution.cache import load
+from ensemble_pipeline.learners.contract import Curve
 from ensemble_pipeline.metrics import Metric, Tally
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.stored import stored_as
@@ -38,6 +39,10 @@ class Status:
     hit_deadline: bool = False
 
     @property
+    def lacked_time(self) -> bool:
+        return self.cut == "no_time" or self.rows_seen < 1 or self.hit_deadline
+
+    @property
     def shortfall(self) -> str:
         """In words, why it was not fitted in full. Empty if it was."""
         if self.cut:
@@ -52,6 +57,16 @@ class Status:
         return f"{self.fate}; {self.shortfall}" if self.shortfall else self.fate
 
 
+@stored_as("Course")
+@dataclass(frozen=True)
+class Course:
+    """When a sub-model's fits ran, the settings that each `chose`, and the first one's curve."""
+
+    span: tuple[float, float]
+    chose: dict[str, list[float]]
+    curve: Curve
+
+
 @stored_as("Entry")
 @dataclass(frozen=True)
 class Entry:
@@ -64,6 +79,7 @@ class Entry:
     feature_count: int
     chunk_count: int
     figures: dict[str, float] = field(default_factory=dict)
+    course: Course | None = None
 
 
 def _busy_seconds(spans: list[tuple[float, float]]) -> float:
@@ -105,6 +121,16 @@ def _status(results: list[FitResult], weight: float) -> Status:
     )
 
 
+def _course(results: list[FitResult]) -> Course:
+    starts, ends = zip(*(result.span for result in results), strict=True)
+    chose: dict[str, list[float]] = {}
+    for result in results:
+        for setting, value in result.tuned_settings.items():
+            if isinstance(value, int | float):
+                chose.setdefault(setting, []).append(value)
+    return Course((min(starts), max(ends)), chose, results[0].curve)
+
+
 def _entry(planned: Planned, chosen: Chosen, status: Status, figures: dict[str, float]) -> Entry:
     count = round(float(np.mean([len(own) for own in chosen])))
     learner = planned.model.learner
@@ -129,7 +155,8 @@ def make_leaderboard(
         figures = _figures(name, tallies) | {"fit_seconds": _busy_seconds(spans)} | standings[name]
         if planned.named_axes and planned.model.pooling:
             figures["pooling_strength"] = float(np.mean([own.finish.strength for own in results]))
-        fitted.append(_entry(planned, chosen[name], _status(results, figures["weight"]), figures))
+        entry = _entry(planned, chosen[name], _status(results, figures["weight"]), figures)
+        fitted.append(replace(entry, course=_course(results)))
     fitted.sort(key=lambda own: own.figures[f"validation_{metric}"], reverse=metric == "auc")
 
     used = [entry for entry in fitted if entry.status.fate == "used"]

@@ -1,24 +1,33 @@
 """All that the report, the terminal and the tracking server are told of a run."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import listing, quote
+from ensemble_pipeline.evaluation.effects import Effects
 from ensemble_pipeline.evaluation.leaderboard import Chosen, Entry, make_leaderboard
+from ensemble_pipeline.evaluation.scored import Scored, out_of_fold
 from ensemble_pipeline.evaluation.scoring import Assessment
-from ensemble_pipeline.execution.cache import load
+from ensemble_pipeline.evaluation.selection import (
+    Selection,
+    commonest_formulas,
+    derived_by_transform,
+)
+from ensemble_pipeline.evaluation.sweep import Sweep
+from ensemble_pipeline.execution.fingerprints import digest
 from ensemble_pipeline.features.derived import DERIVE
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.metrics import Metric, Tally, tally
+from ensemble_pipeline.metrics import Metric, Tally, logit, tally
 from ensemble_pipeline.model.decision import Decision
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.recipes.recipe import ENSEMBLE, Recipe
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.ingestion import TableSummary
+from ensemble_pipeline.table.parts import Identity, Table
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.describing import Leaks
 from ensemble_pipeline.training.ensembling import OutOfFold
@@ -30,7 +39,6 @@ from ensemble_pipeline.validation.intervals import beats_base_rate
 from ensemble_pipeline.validation.overlap import why_barred
 
 _MOST_SEGMENTS = 30
-_MOST_FORMULAS = 20
 _TELLING_ROWS = 30
 _TOLERATED_AUC_DROP = 0.03
 
@@ -38,12 +46,22 @@ _TOLERATED_AUC_DROP = 0.03
 @stored_as("Segment")
 @dataclass(frozen=True)
 class Segment:
-    """How the ensemble did on the held-out rows with one value of a column."""
+    """The held-out rows with one value of a column, and the metric of each model on them."""
 
     column: str
     value: str
     rows: int
     tally: Tally
+    by_model: dict[str, float]
+
+
+@stored_as("Headline")
+@dataclass(frozen=True)
+class Headline:
+    """The 95% intervals of AUC, and of the share by which log loss is below the base rate's."""
+
+    auc: tuple[float, ...]
+    gain: tuple[float, ...]
 
 
 @stored_as("Figures")
@@ -51,8 +69,8 @@ class Segment:
 class Figures:
     """How the sub-models and the ensemble did, and what of it a user should be warned about.
 
-    `subsets` gives, for each subset, the number of folds that chose each feature. `formulas` gives
-    the same for the arithmetic features that were chosen most often.
+    `headline` is of the test rows if there are any. `formulas` has the arithmetic features that
+    most folds chose. `sweep` is that of which this was the best setting.
     """
 
     validation: str
@@ -61,18 +79,26 @@ class Figures:
     tallies: dict[str, Tally]
     likeness: np.ndarray
     segments: tuple[Segment, ...]
-    subsets: dict[str, dict[str, int]]
+    headline: Headline
+    held_out: Identity
     formulas: dict[str, int]
     derived: dict[str, tuple[str, ...]]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    subsets: dict[str, Selection] = field(default_factory=dict)
+    sweep: Sweep | None = None
 
     @property
     def ensemble(self) -> Entry:
         return self.leaderboard[0]
 
+    def tables(self, summary: TableSummary, test: Assessment) -> dict[str, Identity]:
+        """The rows of the run, by their use."""
+        tables = {"training": summary.identity, "validation": self.held_out, "test": test.identity}
+        return {use: own for use, own in tables.items() if own.rows}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Results(Figures):
     """All that the report, the terminal and MLflow are told. `recipe` has what was trained."""
 
@@ -84,6 +110,16 @@ class Results(Figures):
     test: Assessment
     combination: Combination
     importance: dict[str, float]
+    effects: Effects
+
+    @property
+    def side(self) -> str:
+        """The rows that the headline, the curves and the plots are of."""
+        return "test" if self.test.tallies else "validation"
+
+    @property
+    def side_tallies(self) -> dict[str, Tally]:
+        return self.test.tallies or self.tallies
 
     @property
     def decided(self) -> dict[str, dict[str, float]]:
@@ -107,7 +143,9 @@ def leak_warnings(leaks: Leaks) -> list[str]:
     ]
 
 
-def _segments(plan: Plan, held_out: OutOfFold, combination: Combination) -> tuple[Segment, ...]:
+def _segments(
+    plan: Plan, held_out: OutOfFold, logits: Mapping[str, Floats], metric: Metric
+) -> tuple[Segment, ...]:
     names = {
         own.column: own.names for planned in plan.models for own in planned.named_axes.values()
     }
@@ -116,30 +154,32 @@ def _segments(plan: Plan, held_out: OutOfFold, combination: Combination) -> tupl
         sizes = np.bincount(positions, minlength=len(names[column]))[: len(names[column])]
         for position in np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SEGMENTS]):
             if (rows := positions == position).any():
-                own = tally(combination.held_out[rows], held_out.label[rows], held_out.weight[rows])
-                segments.append(Segment(column, names[column][position], int(rows.sum()), own))
+                judged = held_out.label[rows], held_out.weight[rows]
+                tallies = {name: tally(own[rows], *judged) for name, own in logits.items()}
+                by_model = {name: getattr(own, metric) for name, own in tallies.items()}
+                value, count = names[column][position], int(rows.sum())
+                segments.append(Segment(column, value, count, tallies[ENSEMBLE], by_model))
     return tuple(segments)
 
 
-def _subsets(
-    feature_set: FeatureSet, choices: tuple[FoldChoices, ...]
-) -> dict[str, dict[str, int]]:
-    subsets = {}
-    for name in choices[0].features.subsets:
-        counts = np.bincount([j for own in choices for j in own.features.subsets[name]])
-        subsets[name] = {
-            feature_set.features[j].name: int(counts[j])
-            for j in np.argsort(-counts, kind="stable")
-            if counts[j]
-        }
-    return subsets
+def _headline(own: Tally, scored: Scored) -> Headline:
+    """The intervals may come from a sample of the rows, and are put around the figures of all."""
+    rate = np.clip(own.base_rate, 1e-12, 1 - 1e-12)
+    base = np.full(len(scored), logit(rate))
+    gap, low, high = scored.gap("auc", base)
+    auc = np.clip(own.auc + np.array([low, high]) - gap, 0, 1)
+    gap, low, high = scored.gap("logloss", base)
+    gain = 1 - (own.logloss + np.array([high, low]) - gap) / own.base_logloss
+    return Headline(tuple(auc.tolist()), tuple(gain.tolist()))
 
 
-def _formulas(feature_set: FeatureSet, choices: tuple[FoldChoices, ...]) -> dict[str, int]:
-    names = [feature.name for feature in feature_set.features[: len(feature_set.numbers)]]
-    files = filter(None, (own.learned_files.get("arithmetic") for own in choices))
-    chosen = (text for file in files for own in load(file) for text in own.rule.written(names))
-    return dict(Counter(chosen).most_common(_MOST_FORMULAS))
+def _identity(folds: Folds, held_out: OutOfFold, given: Table) -> Identity:
+    """Runs whose validation rows have one digest were judged on the same rows."""
+    if len(given):
+        return given.identity
+    training = folds.labelled.table.identity
+    rows = digest((training.digest, held_out.number, held_out.fold))
+    return Identity("held-out training rows", rows, len(held_out.number))
 
 
 def _doubts(
@@ -211,13 +251,15 @@ def _monotone_notes(feature_set: FeatureSet, plan: Plan) -> Iterator[str]:
 def measure(
     model: Ensemble, folds: Folds, choices: tuple[FoldChoices, ...], chosen: Mapping[str, Chosen],
     plan: Plan, fits: Fits, held_out: OutOfFold, combination: Combination, test: Assessment,
-    leaks: Leaks, metric: Metric,
+    leaks: Leaks, metric: Metric, given: Table,
 ) -> Figures:  # fmt: skip
+    """`given` has any validation rows that the user gave."""
     feature_set = model.feature_set
     logits = dict(zip(held_out.names, held_out.logits, strict=True))
     logits[ENSEMBLE] = combination.held_out
     tallies = {name: tally(own, held_out.label, held_out.weight) for name, own in logits.items()}
     sides = {"validation": tallies, "test": test.tallies}
+    scored = test.scored if test.tallies else out_of_fold(held_out, combination)
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.atleast_2d(np.nan_to_num(np.corrcoef(held_out.logits)))
     return Figures(
@@ -226,13 +268,11 @@ def measure(
         leaderboard=make_leaderboard(plan, fits, held_out, combination, chosen, sides, metric),
         tallies=tallies,
         likeness=likeness,
-        segments=_segments(plan, held_out, combination),
-        subsets=_subsets(feature_set, choices),
-        formulas=_formulas(feature_set, choices),
-        derived={
-            name: tuple(feature.name for feature in step.features)
-            for name, step in feature_set.steps.items()
-        },
+        segments=_segments(plan, held_out, logits, metric),
+        headline=_headline((test.tallies or tallies)[ENSEMBLE], scored),
+        held_out=_identity(folds, held_out, given),
+        formulas=commonest_formulas(feature_set, choices),
+        derived=derived_by_transform(feature_set),
         notes=tuple(_monotone_notes(feature_set, plan)),
         warnings=(
             *leak_warnings(leaks),

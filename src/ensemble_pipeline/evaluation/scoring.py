@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.errors import UserError
+from ensemble_pipeline.evaluation.scored import Scored, join_scored
 from ensemble_pipeline.evaluation.segments import (
     check_count,
     joined_and_sorted,
@@ -25,15 +26,17 @@ from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.explain import Explainer, explained_columns
 from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.frame import evenly, join_frames
+from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import labelled_rows, labelled_sheets, needed_columns
-from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.table.parts import Block, Identity, Table
 from ensemble_pipeline.training.learned import has_learned
 
 DRIFT_ROWS = 50_000
 # The fewest rows that are worth a task.
 FEWEST_ROWS = 2048
 _BLOCKS_PER_TASK = 16
+_SCORED_ROWS = 300_000
 _IMPORTANCE_CELLS = 2500
 _IMPORTANCE_BLOCKS = 12
 _IMPORTANCE_ROWS = (10, 200)
@@ -46,6 +49,7 @@ class Assessment:
 
     `weight` is the column that weighs them. `segments` has, for each value of the column `by`, its
     number of rows and the ensemble's tally. `learned` says that the model was trained on these rows.
+    `scored` has the ensemble's logits: of all rows, or of a share of the groups if they are many.
     """
 
     name: str = ""
@@ -56,6 +60,8 @@ class Assessment:
     by: str | None = None
     segments: dict[str, tuple[int, Tally]] = field(default_factory=dict)
     learned: bool = False
+    identity: Identity = Identity()
+    scored: Scored = field(default_factory=Scored)
 
     def __add__(self, other: "Assessment") -> "Assessment":
         tallies, segments = other.tallies | self.tallies, other.segments | self.segments
@@ -65,7 +71,8 @@ class Assessment:
             (rows, own), (more_rows, others) = self.segments[name], other.segments[name]
             segments[name] = rows + more_rows, merge_tallies([own, others])
         check_count(str(self.by), len(segments))
-        return replace(self, rows=self.rows + other.rows, tallies=tallies, segments=segments)
+        rows, scored = self.rows + other.rows, join_scored([self.scored, other.scored])
+        return replace(self, rows=rows, tallies=tallies, segments=segments, scored=scored)
 
 
 def blocks_by_task(
@@ -101,7 +108,10 @@ def _assess(
             values = pa.concat_arrays([segment_names(model.schema, sheet, by) for sheet in sheets])
             values = values.take(rows.number.astype(np.int64) - block[0])
             segments = tally_segments(by, values, coarse(logits[-1], len(table)), rows)
-        whole += Assessment("", len(rows), dict(zip(names, each, strict=True)), segments=segments)
+        drawn = np.flatnonzero(uniform(rows.group, "scored") * len(table) < _SCORED_ROWS)
+        scored = Scored(rows.number, rows.group, rows.label, rows.weight, logits[-1]).take(drawn)
+        tallies = dict(zip(names, each, strict=True))
+        whole += Assessment("", len(rows), tallies, segments=segments, scored=scored)
     return whole, np.sum(counts, axis=0)
 
 
@@ -111,7 +121,7 @@ def assess(engine: Engine, model: Ensemble, table: Table, by: str | None = None)
     task = partial(_assess, share_model(engine, model), table, by)
     parts, counts = zip(*engine.runner.map(task, blocks_by_task(engine, table)), strict=True)
     weight = model.schema.weight if model.schema.weight in table.stats else None
-    whole = sum(parts, Assessment(table.name, weight=weight, by=by))
+    whole = sum(parts, Assessment(table.name, weight=weight, by=by, identity=table.identity))
     if not whole.rows:
         raise UserError(f"{table.name}: no row has both a label and a weight above 0.")
     return replace(

@@ -19,6 +19,7 @@ OWN_CODE = (
     "schema", "structures", "table", "training", "updating", "validation",
     "pipelines/ingestion", "pipelines/features", "pipelines/training", "pipelines/search",
     "pipelines/ensembling", "pipelines/evaluation", "pipelines/prediction", "pipelines/update",
+    "pipelines/sweep",
     "arrays.py", "inputs.py", "limits.py", "metrics.py", "migrations.py", "stored.py", "tokens.py",
 )  # fmt: skip
 

@@ -10,7 +10,7 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.errors import UserError, quote
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.metrics import Metric, best_intercept, loss
-from ensemble_pipeline.stored import Settings
+from ensemble_pipeline.stored import Settings, stored_as
 
 # Validation rows are dealt into quarters: see `stopping.py`.
 QUARTERS = 4
@@ -59,6 +59,15 @@ class Job:
         return loss(self.metric, logits + rows.offset, rows.label, rows.weight)
 
 
+@stored_as("Curve")
+@dataclass(frozen=True)
+class Curve:
+    """The validation loss at some steps of a fit. `unit` says what the steps count."""
+
+    unit: str = ""
+    losses: dict[int, float] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A model, and where its fit stopped.
@@ -71,12 +80,13 @@ class Fitted:
     model: Model
     settled: Mapping[str, Any] = field(default_factory=dict)
     quarter_logits: Floats | None = None
+    curve: Curve = field(default_factory=Curve)
 
     def on_top_of(self, model: Model, known: Floats | None) -> "Fitted":
         """As the fit of `model`, of which it is a part. The rest gives the `known` validation logits."""
         if known is None or self.quarter_logits is None:
             return replace(self, model=model)
-        return Fitted(model, self.settled, self.quarter_logits + known)
+        return replace(self, model=model, quarter_logits=self.quarter_logits + known)
 
 
 class Stream(Protocol):

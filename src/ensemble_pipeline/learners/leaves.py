@@ -60,7 +60,7 @@ def _weigh_leaves(forest: Forest, batch: Batch, job: Job, settings: LeafSettings
     fitted = fit_logistic([_as_leaves(forest, batch)], replace(job, validation=validation), stage)
     assert isinstance(fitted.model, Linear)
     settled = {"leaf_penalty": fitted.settled.get("penalty", settings.leaf_penalty)}
-    return Fitted(_with_weights(forest, fitted.model), settled, fitted.quarter_logits)
+    return replace(fitted, model=_with_weights(forest, fitted.model), settled=settled)
 
 
 def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fitted:
@@ -78,6 +78,7 @@ def fit_leaves(batches: Iterable[Batch], job: Job, settings: LeafSettings) -> Fi
         merge_forests(forests, [1 / len(forests)] * len(forests)),
         fits[-1].settled,
         np.mean(logits, axis=0) if logits else None,
+        fits[-1].curve,
     )
 
 

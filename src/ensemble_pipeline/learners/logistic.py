@@ -55,9 +55,8 @@ def fit_logistic(batches: Iterable[Batch], job: Job, settings: LogisticSettings)
             models[step] = walker.solve(_PENALTIES[step], _SEARCH_TOLERANCE)
             margin = judges.doubt if step > first else 0
             judges.watching = judges.see(step, models[step].predict(inputs), margin)
-    return Fitted(
-        models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, judges.quarter_logits
-    )
+    unit = f"places, from 0, among the penalties {_PENALTIES}"
+    return judges.fitted(models[judges.chosen], {"penalty": _PENALTIES[judges.chosen]}, unit)
 
 
 LOGISTIC = Learner(

@@ -258,7 +258,8 @@ def fit_network(batches: Iterable[Batch], job: Job, settings: NetworkSettings) -
         judges.watching &= fit.step - judges.steps <= np.maximum(3 * between, judges.steps / 4)
         if last or not judges.watching.any():
             break
-    return Fitted(best, {"epochs": max(judges.chosen, 1) / per_epoch}, judges.quarter_logits)
+    unit = f"batches, of which an epoch has {per_epoch}"
+    return judges.fitted(best, {"epochs": max(judges.chosen, 1) / per_epoch}, unit)
 
 
 def network_seconds(settings: NetworkSettings, rows: int, width: int) -> float:

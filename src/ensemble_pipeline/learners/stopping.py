@@ -5,13 +5,15 @@ of all other quarters, and last all the rows. The model stops where the last jud
 scored by the fit as it stood where the judge without that quarter would have stopped it.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Mask
 from ensemble_pipeline.inputs import Batch
-from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner
+from ensemble_pipeline.learners.contract import QUARTERS, Curve, Fitted, Job, Learner, Model
 from ensemble_pipeline.metrics import Tally, row_losses
 from ensemble_pipeline.stored import Settings
 
@@ -60,6 +62,7 @@ class Judges:
         self.watching: Mask = np.ones(JUDGES, bool)
         self._least = np.full(JUDGES, np.inf)
         self._logits = np.zeros((JUDGES, len(job.validation)))
+        self._seen: dict[int, float] = {}
 
     @property
     def doubt(self) -> float:
@@ -74,6 +77,7 @@ class Judges:
     def see(self, step: int, logits: Floats, margin: Floats | float = 0) -> Mask:
         """Show a step to those who watch. Returns who finds it better, by more than `margin`."""
         losses = judges_losses(self.job, logits)
+        self._seen[step] = float(losses[-1])
         better = self.watching & (losses < self._least - margin)
         self.steps[better] = step
         self._least[better] = losses[better]
@@ -88,6 +92,10 @@ class Judges:
     @property
     def quarter_logits(self) -> Floats:
         return self._logits[:QUARTERS]
+
+    def fitted(self, model: Model, settled: Mapping[str, Any], unit: str) -> Fitted:
+        """The fit that these judges have stopped. `unit` says what its steps count."""
+        return Fitted(model, settled, self.quarter_logits, Curve(unit, self._seen))
 
 
 def fit_by_halves(learner: Learner, batch: Batch, job: Job, settings: Settings) -> Fitted:

@@ -92,6 +92,11 @@ def grow(batch: Batch, job: Job, settings: TreeSettings, judges: Judges | None =
     return from_xgboost(booster[:kept].save_raw("json"), intercept)
 
 
+def _fitted(forest: Forest, rounds: int, judges: Judges | None) -> Fitted:
+    settled = {"rounds": rounds}
+    return judges.fitted(forest, settled, "rounds") if judges else Fitted(forest, settled)
+
+
 def _make_room(forest: Forest) -> tuple[Forest, int]:
     """The forest without as many of its earliest added trees as must go, and how many may then come."""
     first = len(forest.trees) - forest.added
@@ -123,8 +128,7 @@ def _add_trees(batch: Batch, job: Job, settings: TreeSettings, start: Forest) ->
     new = grow(batch.after(base.predict(batch.inputs)), job, settings, judges)
     count = judges.chosen if judges else len(new.trees)
     forest = merge_forests([base, replace(new, added=count)], [1, 1]) if count else start
-    fitted = Fitted(new, {"rounds": count}, judges.quarter_logits if judges else None)
-    return fitted.on_top_of(forest, known)
+    return _fitted(new, count, judges).on_top_of(forest, known)
 
 
 def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fitted:
@@ -132,7 +136,7 @@ def fit_trees(batches: Iterable[Batch], job: Job, settings: TreeSettings) -> Fit
         return _add_trees(join_batches(batches), job, settings, job.start)
     judges = None if settings.rounds or job.validation is None else Judges(job)
     forest = grow(join_batches(batches), job, settings, judges)
-    return Fitted(forest, {"rounds": len(forest.trees)}, judges.quarter_logits if judges else None)
+    return _fitted(forest, len(forest.trees), judges)
 
 
 def tree_seconds(settings: TreeSettings, rows: int, width: int) -> float:

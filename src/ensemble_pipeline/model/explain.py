@@ -63,7 +63,7 @@ def _typical_rows(feature_set: FeatureSet, count: int) -> Frame:
     return Frame(numbers, np.array(drawn[split:], np.uint64).reshape(-1, count))
 
 
-def _items_at(items: Items, total: int, rows: Integers, kept: Mask) -> Items:
+def items_at(items: Items, total: int, rows: Integers, kept: Mask) -> Items:
     """The lists of these of the `total` rows, empty where they are not `kept`."""
     starts = starts_of(np.bincount(items.rows, minlength=total))
     sizes = np.diff(starts)[rows] * kept
@@ -135,7 +135,7 @@ class Explainer:
         stored = Frame(
             mixed.numbers[: len(schema.numbers)],
             mixed.keys[: len(schema.categories)],
-            tuple(_items_at(items, len(frame), rows, kept(name)) for name, items in lists),
+            tuple(items_at(items, len(frame), rows, kept(name)) for name, items in lists),
             {
                 name: np.where(kept(name), np.array(cells, object)[rows], "").tolist()
                 for name, cells in frame.texts.items()

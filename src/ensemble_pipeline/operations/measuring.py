@@ -25,7 +25,7 @@ from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.report.terminal import Terminal, describe_comparison
 from ensemble_pipeline.schema.names import require_column
 from ensemble_pipeline.table.ingestion import ingest_by_schema
-from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.table.parts import Identity, Table
 from ensemble_pipeline.tracking.models import GivenModel, open_model
 from ensemble_pipeline.tracking.records import name_model
 from ensemble_pipeline.tracking.tracker import Tracker
@@ -62,6 +62,7 @@ def log_figures(tracker: Tracker, models: Mapping[str, GivenModel], figures: Fig
     tracker.log(
         {"data": {"name": figures["data"]}, "by": figures.get("by")}, _numbers(figures), tags
     )
+    tracker.log_tables({"test": Identity(figures["data"], figures["digest"], figures["rows"])})
     with tempfile.TemporaryDirectory(prefix="ensemble-") as folder:
         (file := Path(folder, "figures.json")).write_bytes(as_json(figures))
         tracker.attach(file.name, file)
@@ -93,6 +94,7 @@ def _evaluation(given: GivenModel, assessment: Assessment) -> Figures:
     return {
         "model": redact(given.name),
         "data": assessment.name,
+        "digest": assessment.identity.digest,
         **_figures_of(assessment.rows, tallies[ENSEMBLE], model),
         "weight": assessment.weight,
         "drift": [shift.column for shift in assessment.shifts],
@@ -163,6 +165,7 @@ def set_against(
     terminal.comparison(names, compared, notes)
     figures = {key: value for key, value in vars(compared).items() if key != "figures"} | {
         "data": source.name,
+        "digest": tables[0].identity.digest,
         "first": {"model": names[0], **compared.figures[0]},
         "second": {"model": names[1], **compared.figures[1]},
         "better": compared.verdict == "better",

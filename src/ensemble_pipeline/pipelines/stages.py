@@ -27,7 +27,8 @@ def stage(name: str, nodes: Iterable[Node]) -> Pipeline:
 def is_products(node: Node) -> bool:
     """False for a node that a user has added."""
     module = getattr(node.func, "__module__", "")
-    return any(module == f"{__package__}.{name}.nodes" for name in (*STAGES, "search", "update"))
+    names = (*STAGES, "search", "sweep", "update")
+    return any(module == f"{__package__}.{name}.nodes" for name in names)
 
 
 def short_name(node: Node) -> str:

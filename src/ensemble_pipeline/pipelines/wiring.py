@@ -9,6 +9,7 @@ from ensemble_pipeline.pipelines import (
     ingestion,
     prediction,
     search,
+    sweep,
     training,
     update,
 )
@@ -31,5 +32,6 @@ def product_pipelines() -> dict[str, Pipeline]:
         "prediction": prediction.create_pipeline(),
         "train": train,
         "search": train - design + search.create_pipeline(),
+        "sweep": sweep.create_pipeline(train),
         "update": update.create_pipeline(),
     }

@@ -10,6 +10,7 @@ from ensemble_pipeline.catalog.tables import TABLES, open_table
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.pipelines.stages import STAGES, is_products
+from ensemble_pipeline.pipelines.sweep.settings import list_settings
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.datasets import FilesDataset
 from ensemble_pipeline.project.overwriting import refuse_overwriting
@@ -33,7 +34,7 @@ def _open_files(engine: Engine, pipeline: Pipeline, catalog: ProjectCatalog) -> 
 
 def _name_the_first_to_rerun(causes: set[str], catalog: ProjectCatalog) -> None:
     stages = product_pipelines()
-    for stage in (*STAGES, "update"):
+    for stage in (*STAGES, "update", "sweep"):
         for name in sorted(causes & stages[stage].all_outputs()):
             stale = "is stale: the data, settings or code have changed"
             state = stale if catalog[name].exists() else "is missing"
@@ -71,6 +72,10 @@ def _outdate_what_will_change(pipeline: Pipeline, catalog: ProjectCatalog) -> No
 def check_run(
     pipeline: Pipeline, catalog: ProjectCatalog, out: Path, *, only_missing: bool
 ) -> None:
+    if "shared_folds" in pipeline.all_outputs():
+        list_settings(
+            *(catalog.load(f"params:{own}") for own in ("invocation", "recipe_changes", "vary"))
+        )
     sources = _open_files(catalog.load("engine"), pipeline, catalog)
     for name in sorted(pipeline.all_outputs()):
         if isinstance(catalog.get(name), FilesDataset):

@@ -122,7 +122,7 @@ class RunHooks:
             return
         name, bar = short_name(node), ExitStack()
         if is_products(node):
-            if {"sample", "new_rows"}.intersection(node.outputs):
+            if {"sample", "new_rows", "shared_folds"}.intersection(node.outputs):
                 run.import_ahead()
             if "plan" in node.inputs:
                 run.disarm()

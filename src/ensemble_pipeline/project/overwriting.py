@@ -7,7 +7,7 @@ from pathlib import Path
 from kedro.pipeline import Pipeline
 
 from ensemble_pipeline.catalog.current import ProjectCatalog
-from ensemble_pipeline.catalog.output import DOCUMENTS
+from ensemble_pipeline.catalog.output import DOCUMENTS, SWEEP_DOCUMENTS
 from ensemble_pipeline.catalog.published import DraftedDataset, ModelDataset, PredictionsDataset
 from ensemble_pipeline.catalog.tables import TABLES
 from ensemble_pipeline.errors import UserError, listing
@@ -48,7 +48,7 @@ def _check_predictions(url: str, out: Path, inputs: set[str]) -> None:
     in_a_folder = any(place.startswith(f"{own}/") for own in inputs) and storage.exists(url)
     if place in inputs or in_a_folder:
         raise UserError(f"predictions: {url} is one of the input files. Name another file.")
-    if Path(place) in (out / name for name in DOCUMENTS):
+    if Path(place) in (out / name for name in (*DOCUMENTS, *SWEEP_DOCUMENTS)):
         raise UserError(f"predictions: {url} is another output of the run. Name another file.")
 
 

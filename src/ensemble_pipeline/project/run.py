@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from kedro.pipeline import Pipeline
 
@@ -24,12 +24,15 @@ from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.session import check_master, dismiss, wait_for_start_ahead
 from ensemble_pipeline.features.fields import name_keys
 from ensemble_pipeline.model.decision import RuleKind
+from ensemble_pipeline.parameters import Options
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.checks import check_run
 from ensemble_pipeline.reading.request import Reading
+from ensemble_pipeline.recipes.varying import as_written
 from ensemble_pipeline.report.terminal import Terminal
 from ensemble_pipeline.table.roles import NamedColumns
 from ensemble_pipeline.tracking.defaults import mlflow_defaults
+from ensemble_pipeline.tracking.records import leading
 from ensemble_pipeline.tracking.tracker import Tracker
 
 # The options that MLflow is told of.
@@ -37,7 +40,8 @@ _OF_ANY_RUN = {
     *Reading.model_fields, *get_args(RuleKind), "train", "test", "master", "out", "work"
 }  # fmt: skip
 _OF_TRAINING = {
-    *_OF_ANY_RUN, *NamedColumns.model_fields, "score", "recipe", "only", "metric", "time_limit", "seed"
+    *_OF_ANY_RUN, *NamedColumns.model_fields, "score", "recipe", "only", "metric", "time_limit", "seed",
+    "sample",
 }  # fmt: skip
 _OF_AN_UPDATE = {*_OF_ANY_RUN, "model", "half_life"}
 
@@ -82,8 +86,9 @@ class Run:
         self.out = cast(OutputFolderDataset, catalog["output_folder"]).path
         self.terminal = Terminal(quiet=manner.quiet)
         self.seconds: dict[str, float] = {}
+        self.description: list[str] = []
         self.exits = ExitStack()
-        self._name = "train"
+        self._pipeline_name = ""
         self._updates = "parent_model" in pipeline.inputs()
         self._tracking_failure = ""
         self._watchdog: threading.Timer | None = None
@@ -97,7 +102,7 @@ class Run:
         enter = self.exits.enter_context
         enter(secrets_hidden())
         enter(mlflow_defaults)
-        self._name = pipeline_name or "train"
+        self._pipeline_name = pipeline_name
         out_claim = work_claim = enter(claim(self.out))
         private = cast(EngineDataset, self.catalog["engine"]).folder
         if private != out_claim.private:
@@ -110,8 +115,7 @@ class Run:
         if not only_missing and "engine" in self.pipeline.inputs():
             self.cluster.start()
         self._arm()
-        self._name = self._full_name(pipeline_name)
-        self.tracker.open(self._name)  # While Spark starts.
+        self.tracker.open(self._name())  # While Spark starts.
         self.warn(*self.tracker.warnings)
         ready = time.time()
         if wait_for_start_ahead():  # Or the first node would be charged with the wait.
@@ -122,9 +126,9 @@ class Run:
         if "model" in self.pipeline.all_outputs():
             self.exits.enter_context(ThreadPoolExecutor(1)).submit(_load_what_is_needed_later)
 
-    def _full_name(self, pipeline_name: str) -> str:
+    def _name(self) -> str:
         """The UI shows some twenty characters, so what tells runs apart comes first."""
-        words = [self.manner.title or pipeline_name or "kedro", time.strftime("%H:%M:%S")]
+        words = [self.manner.title or self._pipeline_name or "kedro", time.strftime("%H:%M:%S")]
         recipe = [Path(self.parameters["recipe"]).stem, *self.parameters["only"]]
         words += ["update"] if self._updates else recipe
         if (training := self.engine.sources.get("train_table")) and training.files:
@@ -151,13 +155,27 @@ class Run:
             except Exception as error:
                 self._lose_tracking(error)
 
+    def _departures(self, options: dict[str, Any]) -> dict[str, Any]:
+        """What the user has set to something other than its default, but for where things go."""
+        usual = Options().model_dump(mode="json")
+        changed = {
+            key: value
+            for key, value in options.items()
+            if value != usual[key] and key not in ("out", "work")
+        }
+        changes = {} if self._updates else self.parameters["recipe_changes"]
+        return changed | {key: as_written(value) for key, value in changes.items()}
+
     def _end_tracking(self, status: str, error: str) -> None:
         tags = {"error": redact(error)[:1000]} if error else {}
         seconds = {f"seconds.{node}": value for node, value in self.seconds.items()}
         seconds["seconds"] = self.engine.budget.spent
         logged = _OF_AN_UPDATE if self._updates else _OF_TRAINING
         options = {key: value for key, value in self.parameters.items() if key in logged}
-        self.tracker.end(status, options, seconds, tags)
+        options |= leading(self._departures(options))
+        told = [f"Error: {error}"] if error else []
+        told += [f"Warning: {text}" for text in self.manner.warnings]
+        self.tracker.end(status, options, seconds, tags, [*told, *self.description])
 
     @contextmanager
     def _tracked(self, folder: Path, place: str) -> Iterator[None]:
@@ -167,7 +185,7 @@ class Run:
         except BaseException as error:
             with suppress(Exception):  # The run's own error is the one to show.
                 if isinstance(error, Exception) and not self.tracker.tried:
-                    self.tracker.open(self._name)
+                    self.tracker.open(self._name())
                 if self.tracker.run_id:
                     killed = isinstance(error, KeyboardInterrupt)
                     self._end_tracking("KILLED" if killed else "FAILED", str(error))
@@ -206,8 +224,8 @@ class Run:
         if not self.manner.lasting:
             self._discard_work(claimed)
             return
-        whole = product_pipelines()["update" if self._updates else "train"]
-        if self.catalog.ledger.has_remade(whole.all_outputs()):
+        wholes = (product_pipelines()[name] for name in ("train", "sweep", "update"))
+        if any(self.catalog.ledger.has_remade(whole.all_outputs()) for whole in wholes):
             cache.forget_unused()
 
     def _discard_work(self, claimed: Claim) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ensemble_pipeline.catalog.published import ModelDataset, PredictionsDataset
 from ensemble_pipeline.project.run import Run
+from ensemble_pipeline.report.opening import opening
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.records import log_results, log_search, name_model
 from ensemble_pipeline.tracking.tracker import Tracker
@@ -17,17 +18,24 @@ def _shown(path: Path | str) -> str:
     return str(path).removeprefix(os.getcwd() + os.sep)
 
 
+def _as_csv(frame: Any) -> bytes:
+    return bytes(frame.to_csv(index=False, lineterminator="\n"), "utf-8")
+
+
 def _log(tracker: Tracker, model: Any, values: dict[str, Any]) -> None:
     """The out-of-fold predictions hold the user's ids and labels, so they stay on the user's disk."""
     from ensemble_pipeline.report.plots import draw  # Matplotlib is slow to import.
 
     results = values["results"]
     contents = {
-        "leaderboard.csv": values["leaderboard"].to_csv(index=False, lineterminator="\n").encode(),
+        "leaderboard.csv": _as_csv(values["leaderboard"]),
         "recipe.yml": values["trained_recipe"].encode(),
         "report.html": values["report"].encode(),
-        "roc.png": draw("ROC", results.test.tallies or results.tallies, "png"),
+        "roc.png": draw("ROC", results.side_tallies, "png"),
     }
+    if results.sweep:
+        contents["sweep.csv"] = _as_csv(values["sweep_table"])
+        contents["sweep.svg"] = values["sweep_plot"].encode()
     with tempfile.TemporaryDirectory(prefix="ensemble-") as folder:
         files = {name: Path(folder, name) for name in ("model", *contents)}
         for name, content in contents.items():
@@ -43,12 +51,19 @@ def _published(run: Run, values: dict[str, Any]) -> None:
     terminal, model = run.terminal, run.catalog["model"]
     with terminal.working("Log to MLflow", lambda: None):
         run.track(lambda tracker: _log(tracker, model, values))
-    terminal.leaderboard(values["results"])
-    run.warn(*values["results"].warnings)
+    results = values["results"]
+    run.description = [opening(results), *(results.sweep.notes if results.sweep else ())]
+    run.description += [f"Note: {text}" for text in results.summary.notes]
+    if results.sweep:
+        terminal.sweep(results.sweep)
+    terminal.leaderboard(results)
+    run.warn(*results.warnings)
     if isinstance(model, ModelDataset):
         terminal.say(f"Model:   {_shown(model.folder)}")
     if (report := run.out / "report.html").is_file():
         terminal.say(f"Report:  {_shown(report)}")
+    if results.sweep and (table := run.out / "sweep.csv").is_file():
+        terminal.say(f"Sweep:   {_shown(table)}")
     run.track(lambda tracker: terminal.tracked(tracker.run_id, tracker.uri, tracker.link))
 
 

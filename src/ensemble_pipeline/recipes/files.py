@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ensemble_pipeline.errors import UserError, located, suggestion
 from ensemble_pipeline.recipes.changes import changed, merge
 from ensemble_pipeline.recipes.recipe import Recipe, explain
+from ensemble_pipeline.recipes.segments import with_segments
 from ensemble_pipeline.recipes.text import parse_yaml
 
 _PACKAGE = Path(__file__).parents[1]
@@ -18,7 +19,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1
 
 
 def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    built_in = {path.stem: path for path in sorted((CONF / "recipes").glob("*.yml"))}
+    built_in = {path.stem: path for path in sorted((CONF / "recipes").rglob("*.yml"))}
     path = built_in.get(name) or (folder / Path(name).expanduser()).resolve()
     if not path.is_file():
         raise UserError(f"it is neither a file nor a built-in recipe. {suggestion(name, built_in)}")
@@ -29,7 +30,8 @@ def _read(name: str, folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
         raise UserError("it must be a map with the key `models` or `extends`.")
     if parent := given.pop("extends", None):
         with located(f"extends {parent}"):
-            given = merge(_read(str(parent), path.parent, (*chain, path)), given)
+            inherited = _read(str(parent), path.parent, (*chain, path))
+        given = merge(inherited, given) | {key: given[key] for key in given.keys() & {"vary"}}
     return _without_removed(given)
 
 
@@ -44,11 +46,18 @@ def load_recipe(
 ) -> Recipe:
     """A built-in recipe, or a file found from `folder`, with any `changes` by dotted key."""
     with located(f"recipe {name}"):
-        given = changed(_read(name, folder or Path.cwd(), ()), changes or {})
+        written = _read(name, folder or Path.cwd(), ())
+        written.pop("vary", None)
+        given = with_segments(changed(written, changes or {}), written)
         try:
             return Recipe.model_validate(_without_removed(given))
         except ValidationError as error:
             raise UserError(explain(error)) from None
+
+
+def varied_in(name: str, folder: Path) -> Any:
+    """What a recipe gives a sweep to vary."""
+    return _read(name, folder, ()).get("vary")
 
 
 def dump_recipe(recipe: Recipe) -> str:

@@ -245,6 +245,11 @@ class Recipe(Settings):
             large_by_time=self.adapt and "large_rows" not in given,
         )
 
+    @property
+    def sized_subsets(self) -> dict[str, Subset]:
+        """All but the rules, which stand for several."""
+        return {name: own for name, own in self.subsets.items() if isinstance(own, Subset)}
+
     def only(self, names: tuple[str, ...]) -> "Recipe":
         for name in names:
             if name not in self.models:

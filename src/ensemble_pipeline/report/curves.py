@@ -8,6 +8,7 @@ from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.metrics import Tally, sigmoid
 
 _POINTS = 300
+_DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Cuts:
     recall: Floats
     false_alarms: Floats
     lift: Floats
+
+    def rows(self) -> list[list[float]]:
+        return np.column_stack(list(vars(self).values())).tolist()
 
 
 def cuts_at(tally: Tally, thresholds: Floats) -> Cuts:
@@ -35,14 +39,27 @@ def cuts_at(tally: Tally, thresholds: Floats) -> Cuts:
         )  # fmt: skip
 
 
-def thresholds_for(tally: Tally, flagged: Floats) -> Floats:
-    above = np.cumsum((tally.positives + tally.negatives)[::-1]) / tally.total
-    at = np.minimum(np.searchsorted(above, flagged), len(above) - 1)
-    return np.unique(sigmoid(tally.logits)[::-1][at])[::-1]
+def _reaching(tally: Tally, weights: Floats, shares: Floats) -> Floats:
+    """The highest thresholds that flag at least these shares of the weights."""
+    above = np.cumsum(weights[::-1]) / (weights.sum() or 1)
+    at = np.minimum(np.searchsorted(above, shares), len(above) - 1)
+    return sigmoid(tally.logits)[::-1][at]
+
+
+def cuts_reaching(tally: Tally, flagged: Floats, recalls: Floats) -> Cuts:
+    """At the thresholds for these shares flagged and these recalls, rounded down as they are shown."""
+    exact = np.r_[
+        _reaching(tally, tally.positives + tally.negatives, flagged),
+        _reaching(tally, tally.positives, recalls),
+    ]
+    digits = _DIGITS - np.ceil(np.log10(exact))
+    return cuts_at(tally, np.unique(np.floor(exact * 10**digits) / 10**digits)[::-1])
 
 
 def curve(tally: Tally) -> Cuts:
-    return cuts_at(tally, thresholds_for(tally, np.linspace(0.05, 1, _POINTS) ** 2))
+    flagged = np.linspace(0.05, 1, _POINTS) ** 2
+    thresholds = _reaching(tally, tally.positives + tally.negatives, flagged)
+    return cuts_at(tally, np.unique(thresholds)[::-1])
 
 
 def calibration(tally: Tally, bins: int = 12) -> tuple[Floats, Floats]:

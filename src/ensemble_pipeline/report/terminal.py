@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from rich import box, progress
@@ -15,7 +15,8 @@ from ensemble_pipeline.evaluation.comparison import Comparison
 from ensemble_pipeline.evaluation.prediction import Predicted
 from ensemble_pipeline.evaluation.results import Results
 from ensemble_pipeline.evaluation.scoring import Assessment
-from ensemble_pipeline.metrics import Tally
+from ensemble_pipeline.evaluation.sweep import Sweep
+from ensemble_pipeline.metrics import METRIC_NAMES, Tally
 from ensemble_pipeline.model.decision import Decision
 from ensemble_pipeline.model.drift import Shift
 from ensemble_pipeline.model.ensemble import Ensemble
@@ -34,6 +35,11 @@ def figure(value: float | None, digits: int = 4) -> str:
     return "" if value is None or value != value else f"{value:.{digits}f}"
 
 
+def gap_and_interval(gaps: Mapping[str, float], between: str = " ", prefix: str = "") -> str:
+    gap, low, high = (gaps[f"{prefix}gap{end}"] for end in ("", "_low", "_high"))
+    return f"{gap:+.5f}{between}({low:+.5f} to {high:+.5f})" if gap == gap else ""
+
+
 def _plain(text: str) -> str:
     return _CONTROL.sub("?", redact(text))
 
@@ -44,7 +50,7 @@ def describe_comparison(names: Sequence[str], compared: Comparison) -> str:
     )
     units = f"values of {quote(compared.group)}" if compared.group else "rows"
     return (
-        f"{names[0]} is {relation} {names[1]}: {'AUC' if compared.metric == 'auc' else 'log loss'} "
+        f"{names[0]} is {relation} {names[1]}: {METRIC_NAMES[compared.metric]} "
         f"differs by {compared.difference:+.5f}, with a paired 95% interval of {compared.low:+.5f} to "
         f"{compared.high:+.5f} from resampling {compared.units:,} {units}."
     )
@@ -112,7 +118,8 @@ class Terminal:
         label = schema.label
         kind = "simulated rows" if table.simulated else "rows"
         share = table.positives / (table.positives + table.negatives)
-        self.say(f"Read {table.rows:,} {kind} from {table.name}.")
+        drawn = f", and drew {table.rows:,} of them" if table.drawn_from else ""
+        self.say(f"Read {table.drawn_from or table.rows:,} {kind} from {table.name}{drawn}.")
         self.say(
             f"Positive class: {label.column} = {quote(label.positive)} ({label.reason}), {share:.1%} of rows."
         )
@@ -178,6 +185,27 @@ class Terminal:
             self.say(note)
         if results.decision:
             self._decided(results.decision, results.decided["validation"], "validation rows")
+
+    def sweep(self, sweep: Sweep) -> None:
+        """The names come last, where a narrow terminal can fold them."""
+        metric = METRIC_NAMES[sweep.metric]
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for header in (
+            f"validation\n{metric}",
+            "gap to the first,\nand its 95% interval",
+            "verdict",
+        ):
+            table.add_column(header, no_wrap=True)
+        table.add_column("Setting", overflow="fold")
+        for own in sweep.outcomes:
+            gap = "" if own is sweep.outcomes[0] else gap_and_interval(own.gaps, "\n")
+            cells = figure(own.figures[f"validation_{sweep.metric}"], 5), gap, sweep.verdict(own)
+            table.add_row(
+                *cells, _plain(sweep.name(own)), style="bold" if own is sweep.best else None
+            )
+        self.console.print(table)
+        for note in sweep.notes:
+            self.say(note)
 
     def _decided(self, decision: Decision, figures: dict[str, float], rows: str) -> None:
         shares = [

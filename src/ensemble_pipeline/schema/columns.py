@@ -230,22 +230,27 @@ class Schema:
         texts = {name: _stripped(map(self[name].text_of, values[name])) for name in self.texts}
         return self._assemble(numbers, self._keys_of_texts(keyed, len(records)), items, texts)
 
+    def groups(self, sheet: Sheet, number: Keys) -> Keys:
+        """A row without a group is one by itself, under its number."""
+        found = match_columns(self.names, sheet.columns)
+        if self.group not in found:
+            return number
+        keys = text_keys(as_text(sheet.cells(found[self.group])))
+        return np.where(keys == EMPTY, number, keys)
+
     def rows(self, sheet: Sheet, number: Keys, frame: Frame, label: Floats) -> Rows:
         """Add the roles to a frame. A role that the sheet lacks takes its neutral value."""
         found = match_columns(self.names, sheet.columns)
-        weight, group, time = np.ones(len(sheet)), number, np.zeros(len(sheet))
+        weight, time = np.ones(len(sheet)), np.zeros(len(sheet))
         if self.weight in found:
             weight = _read(self[self.weight], sheet, found[self.weight]).numbers
             if not (weight >= 0).all():
                 raise UserError(
                     f"the weight {quote(self.weight)} is empty or negative in some rows."
                 )
-        if self.group in found:
-            keys = text_keys(as_text(sheet.cells(found[self.group])))
-            group = np.where(keys == EMPTY, number, keys)
         if self.time in found:
             time = _read(self[self.time], sheet, found[self.time]).numbers
-        return Rows(frame, number, label, weight, group, time)
+        return Rows(frame, number, label, weight, self.groups(sheet, number), time)
 
 
 def _read(column: Column, sheet: Sheet, name: str) -> Cells:

@@ -15,7 +15,7 @@ _SAMPLES = {
 
 def sample_setting(what: str, recipe: str) -> str:
     """The `label` of the sample that suits a recipe, or the path of its `train` or `test` rows."""
-    name, label = _SAMPLES.get(recipe, _SAMPLES["auto"])
+    name, label = _SAMPLES.get(recipe.partition("_")[0], _SAMPLES["auto"])
     return label if what == "label" else f"{_FOLDER}/{name.format(what)}"
 
 

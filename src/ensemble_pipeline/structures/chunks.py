@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.inputs import Batch
-from ensemble_pipeline.learners.contract import Fitted, Job, Learner, Model
+from ensemble_pipeline.learners.contract import Curve, Fitted, Job, Learner, Model
 from ensemble_pipeline.learners.stopping import fit_by_halves
 from ensemble_pipeline.schema.frame import Rows, evenly
 from ensemble_pipeline.schema.hashing import uniform
@@ -71,6 +71,11 @@ class ChunkFitter:
     rows_left: float = 0
     tuned_settings: dict[str, Any] = field(default_factory=dict)
     validated: list[Fitted] = field(default_factory=list)
+
+    @property
+    def curve(self) -> Curve:
+        """That of the first fit that validation stopped: of all the rows, or of a shard."""
+        return self.validated[0].curve if self.validated else Curve()
 
     def everything(self, weight: float = 1, path: tuple[int, ...] = ()) -> Chunk:
         return Chunk(np.arange(len(self.batch)), weight, path=path)

@@ -21,7 +21,7 @@ from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.deciding import decide_schema
 from ensemble_pipeline.table.ingest import Ingestion, ingest_files, join_files
-from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.table.parts import Identity, Table
 from ensemble_pipeline.table.roles import Roles, find_roles, peek
 
 
@@ -36,6 +36,8 @@ class TableSummary:
     negatives: int
     positives: int
     notes: tuple[str, ...]
+    identity: Identity
+    drawn_from: int
 
     @property
     def simulated(self) -> bool:
@@ -120,12 +122,16 @@ def summarise(table: Table, label: Label, notes: Iterable[str] = ()) -> TableSum
     notes = [*table.notes, *notes]
     if unlabelled := len(table) - negatives - positives:
         notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
-    return TableSummary(table.name, table.key, len(table), negatives, positives, tuple(notes))
+    return TableSummary(
+        table.name, table.key, len(table), negatives, positives, tuple(notes), table.identity,
+        table.drawn_from,
+    )  # fmt: skip
 
 
 def decide_types(
     engine: Engine, table: Table, given: Roles, transforms: dict[str, dict[str, Any] | None]
-) -> tuple[Schema, TableSummary]:
+) -> tuple[Schema, tuple[str, ...]]:
+    """The schema, and what the user should be told of its columns."""
     with located(table.name):
         roles = find_roles(tuple(table.stats), given, complete=True)
         counts = Counter(table.labels)
@@ -138,4 +144,4 @@ def decide_types(
         if not schema.used:
             reasons = "; ".join(f"{quote(own.name)}: {own.left_out}" for own in schema.columns[:8])
             raise UserError(f"no column is left to learn from ({reasons}).")
-    return schema, summarise(table, label, [*roles.notes, *on_columns])
+    return schema, (*roles.notes, *on_columns)

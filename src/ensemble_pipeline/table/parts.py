@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import attempt
+from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.reading.reader import rows_per_part
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.schema.packing import as_codes
@@ -77,13 +78,23 @@ def read_parquet(url: str) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader(storage.read_bytes(url))).read()
 
 
+@stored_as("Identity")
+@dataclass(frozen=True)
+class Identity:
+    """What tells some rows from others. The `digest` of whole files is the same for any model."""
+
+    name: str = ""
+    digest: str = ""
+    rows: int = 0
+
+
 @stored_as("Table")
 @dataclass(frozen=True)
 class Table:
     """The parts of a table, and what reading them showed.
 
     `key` is the fingerprint of the data and of how it was read. `contents` has that of each file
-    with rows, whatever its name or age.
+    with rows, whatever its name or age. A sample was `drawn_from` so many rows.
     """
 
     key: str = ""
@@ -95,6 +106,7 @@ class Table:
     headerless: int | None = None
     nested: bool = False
     contents: tuple[str, ...] = ()
+    drawn_from: int = 0
 
     @cached_property
     def _starts(self) -> Integers:
@@ -102,6 +114,12 @@ class Table:
 
     def __len__(self) -> int:
         return int(self._starts[-1])
+
+    @property
+    def identity(self) -> Identity:
+        drawn = self.key if self.drawn_from else None
+        name = f"a sample of {self.name}" if self.drawn_from else self.name
+        return Identity(name, fingerprint(sorted(self.contents), drawn), len(self))
 
     def width(self, columns: Collection[str] | None = None) -> int:
         """Roughly the cells that a row takes in memory, where a long text gives many tokens."""

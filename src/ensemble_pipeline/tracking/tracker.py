@@ -1,13 +1,16 @@
 """One MLflow run."""
 
+import html
 import itertools
+import json
 import os
 import re
 import socket
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,11 +19,14 @@ from filelock import FileLock
 
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.execution.fingerprints import fingerprint
+from ensemble_pipeline.table.parts import Identity
 from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"
 # The tag that has the fingerprint of the model that a run made, or that a version holds.
 FINGERPRINT = "model.fingerprint"
+_MARKS = re.compile(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
+_LONGEST_NAME = 200
 _LONGEST_TAG = 5000  # Older servers take no more.
 
 
@@ -41,6 +47,20 @@ def _whole(tags: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield key, text[:_LONGEST_TAG]
         for number, start in enumerate(range(_LONGEST_TAG, len(text), _LONGEST_TAG), 2):
             yield f"{key}.{number}", text[start : start + _LONGEST_TAG]
+
+
+def _milliseconds(seconds: float) -> int:
+    return int(1000 * seconds)
+
+
+def _dataset_name(table: Identity) -> str:
+    return redact(table.name)[:_LONGEST_NAME]
+
+
+def _as_markdown(paragraphs: Iterable[str]) -> str:
+    """For a run's description. An underscore within a word means nothing there."""
+    each = (_MARKS.sub(r"\\\g<0>", html.escape(redact(text), quote=False)) for text in paragraphs)
+    return "\n\n".join(each)[:_LONGEST_TAG]
 
 
 def _reach(uri: str) -> None:
@@ -129,7 +149,9 @@ class Tracker:
         left_open = f"tags.`{_PLACE}` = '{self._place}' and attributes.status = 'RUNNING'"
         for dead in self.client.search_runs([self._experiment], left_open):
             self.client.set_terminated(dead.info.run_id, "KILLED")
-        run = self.client.create_run(self._experiment, int(self.started * 1000), self._tags, name)
+        run = self.client.create_run(
+            self._experiment, _milliseconds(self.started), self._tags, name
+        )
         self.run_id = run.info.run_id
 
     @property
@@ -149,7 +171,7 @@ class Tracker:
     ) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
-        now = int(time.time() * 1000)
+        now = _milliseconds(time.time())
         self.client.log_batch(
             run_id or self.run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items() if value == value],
@@ -157,18 +179,69 @@ class Tracker:
             [RunTag(key, value) for key, value in _whole(tags or {})],
         )
 
+    def describe(self, paragraphs: Iterable[str], run_id: str = "") -> None:
+        if text := _as_markdown(paragraphs):
+            self.client.set_tag(run_id or self.run_id, "mlflow.note.content", text)
+
+    def log_curve(self, run_id: str, key: str, values: Mapping[int, float], when: float) -> None:
+        from mlflow.entities import Metric
+
+        points = [Metric(key, value, _milliseconds(when), step) for step, value in values.items()]
+        self.client.log_batch(run_id, points)
+
+    def log_tables(self, tables: Mapping[str, Identity], run_id: str = "") -> None:
+        """As the run's datasets, by their use. They hold no row, and no path beyond a short name."""
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        inputs = []
+        for use, own in tables.items():
+            source, profile = json.dumps({"tags": {}}), json.dumps({"num_rows": own.rows})
+            dataset = Dataset(_dataset_name(own), own.digest, "code", source, profile=profile)
+            inputs.append(DatasetInput(dataset, [InputTag("mlflow.data.context", use)]))
+        self.client.log_inputs(run_id or self.run_id, inputs)
+
+    def log_model(
+        self, folder: Path, figures: Mapping[str, float], tables: Mapping[str, Identity]
+    ) -> None:
+        """As a logged model, with those of the figures that start with the use of a table."""
+        from mlflow.entities import LoggedModelOutput, Metric
+        from mlflow.exceptions import MlflowException
+
+        try:
+            model = self.client.create_logged_model(self._experiment, "model", self.run_id).model_id
+        except MlflowException as error:
+            if error.error_code == "ENDPOINT_NOT_FOUND":  # A server before MLflow 3 has none.
+                return
+            raise
+        self.client.log_outputs(self.run_id, [LoggedModelOutput(model, 0)])
+        self.client.log_model_artifacts(model, str(folder))
+        now = _milliseconds(time.time())
+        metrics = [
+            Metric(key, value, now, 0, model, _dataset_name(own), own.digest)
+            for use, own in tables.items()
+            for key, value in figures.items()
+            if key.startswith(f"{use}_") and value == value
+        ]
+        self.client.log_batch(self.run_id, metrics)
+        self.client.finalize_logged_model(model, "READY")
+
+    @contextmanager
     def child(
         self,
         name: str,
-        settings: Mapping[str, Any],
-        metrics: Mapping[str, float],
+        span: tuple[float, float],
         tags: Mapping[str, str],
-    ) -> None:
-        tags = {**self._tags, **tags, "mlflow.parentRunId": self.run_id}
-        child = self.client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        parent: str = "",
+        status: str = "FINISHED",
+    ) -> Iterator[str]:
+        """Gives the id of a run for work that is over, and that ran during the `span`."""
+        start, end = map(_milliseconds, span)
+        tags = {**self._tags, **tags, "mlflow.parentRunId": parent or self.run_id}
+        name = redact(name)[:_LONGEST_NAME]
+        child = self.client.create_run(self._experiment, start, tags, name).info.run_id
         self._open_children.add(child)
-        self.log(settings, metrics, run_id=child)
-        self.client.set_terminated(child)
+        yield child
+        self.client.set_terminated(child, status, end)
         self._open_children.remove(child)
 
     def run_that_made(self, model_fingerprint: str) -> str | None:
@@ -190,11 +263,13 @@ class Tracker:
         settings: Mapping[str, Any],
         metrics: Mapping[str, float],
         tags: Mapping[str, str],
+        description: Iterable[str] = (),
     ) -> None:
         """Log the last records and close the run, which without them is not finished."""
         _reach(self.uri)  # A server that is gone is not waited for again.
         try:
             self.log(settings, metrics, tags)
+            self.describe(description)
         except Exception:
             self._close("FAILED" if status == "FINISHED" else status)
             raise

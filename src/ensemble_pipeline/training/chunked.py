@@ -79,7 +79,9 @@ def _result(
     hit_deadline = fit.clock() > fit.deadline
     merged = merge_terms(terms, fit.learner, keep=root)
     scores = fit.score(terms, fitter.validated, merged)
-    return FitResult(tuple(merged), scores, fitter.tuned_settings, hit_deadline=hit_deadline)
+    return FitResult(
+        tuple(merged), scores, fitter.tuned_settings, hit_deadline=hit_deadline, curve=fitter.curve
+    )
 
 
 def fit_sample(fit: Fit, most_rows: int) -> FitResult:
@@ -193,6 +195,7 @@ def _joined(
         tuned_settings or results[0].tuned_settings,
         hit_deadline=any(result.hit_deadline for result in results),
         rows_seen=seen,
+        curve=results[0].curve,
     )
 
 

@@ -17,6 +17,7 @@ from ensemble_pipeline.schema.cells import as_text
 from ensemble_pipeline.stored import dumps, stored_as
 from ensemble_pipeline.structures.terms import merge_terms
 from ensemble_pipeline.table.labelled import LabelledTable
+from ensemble_pipeline.table.sampling import numbers_as_read
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.fit import FitResult, encoder_for
 from ensemble_pipeline.training.fitting import Fits
@@ -75,7 +76,7 @@ def _gather(folds: Folds, plan: Plan, files: dict[str, tuple[str, ...]]) -> OutO
     return OutOfFold(
         tuple(files),
         logits,
-        rows.number,
+        numbers_as_read(folds.labelled, rows.number),
         fold,
         folds.scheme.sections(rows),
         rows.label,

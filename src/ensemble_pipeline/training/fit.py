@@ -15,7 +15,7 @@ from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.features.targets import SLICE_ROWS
 from ensemble_pipeline.inputs import Batch, Inputs, join_batches
 from ensemble_pipeline.learners import LEARNERS
-from ensemble_pipeline.learners.contract import QUARTERS, Fitted, Job, Learner, Streaming
+from ensemble_pipeline.learners.contract import QUARTERS, Curve, Fitted, Job, Learner, Streaming
 from ensemble_pipeline.learners.stopping import JUDGES
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.recipes.recipe import SubModel
@@ -76,6 +76,7 @@ class FitResult:
     hit_deadline: bool = False
     rows_seen: float = 1
     span: tuple[float, float] = (0, 0)
+    curve: Curve = field(default_factory=Curve)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ of one fold's rows, the better third a third, and the finalists every fold.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -57,7 +57,7 @@ _SUBSET = "searched"
 @stored_as("Trial")
 @dataclass(frozen=True)
 class Trial:
-    """A candidate's loss on so many rows and folds."""
+    """A candidate's loss on so many rows and folds. `span` is when it was tried."""
 
     structure: str
     k: int | None
@@ -65,6 +65,7 @@ class Trial:
     rows: int
     folds: int
     loss: float
+    span: tuple[float, float] = field(compare=False)
 
 
 @stored_as("Search")
@@ -98,6 +99,7 @@ class _Scored:
     label: Floats
     weight: Floats
     group: Keys
+    times: Floats
 
 
 _Attempt = tuple[Planned, Generated | None, int]
@@ -132,14 +134,15 @@ class _Trier:
         return [{_SUBSET: ranking.select(own)} for own in generated]
 
     def _score(self, planned: Planned, rule: Generated | None, fold: int) -> _Scored:
-        logits = []
+        logits, started = [], self.clock()
         for subsets in self._subsets(rule, fold):
             choices = FoldChoices(FoldFeatures(subsets=subsets))
             fit = Fit(self.folds, planned, fold, choices, self.metric, math.inf, self.clock)
             logits.append(finish(fit, fit_sample(fit, self.rows), None).scores.plain)
         held_out = self.folds.held_out(fold)
         assert held_out is not None
-        return _Scored(np.mean(logits, axis=0), held_out.label, held_out.weight, held_out.group)
+        judged = held_out.label, held_out.weight, held_out.group
+        return _Scored(np.mean(logits, axis=0), *judged, np.array([started, self.clock()]))
 
 
 def _splits(feature_set: FeatureSet) -> dict[int, Structure]:
@@ -204,7 +207,10 @@ class _Searcher:
                 continue
             own = scored[candidate] = _join(by_fold)
             k, t = (candidate.rule.k, candidate.rule.t) if candidate.rule else (None, None)
-            self.trials.append(Trial(str(candidate.structure), k, t, rows, folds, self._loss(own)))
+            span = float(own.times.min()), float(own.times.max())
+            self.trials.append(
+                Trial(str(candidate.structure), k, t, rows, folds, self._loss(own), span)
+            )
         return scored
 
     def _loss(self, scored: _Scored) -> float:

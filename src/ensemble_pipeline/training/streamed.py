@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from ensemble_pipeline.execution import storage
 from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
-from ensemble_pipeline.learners.contract import Stream
+from ensemble_pipeline.learners.contract import Curve, Stream
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
 from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.schema.frame import evenly
@@ -125,6 +126,23 @@ def _judge(fit: Fit, file: str, folder: str) -> tuple[str, Floats | None]:
     return save(folder, scores), losses
 
 
+def _loss_of(fit: Fit, file: str) -> float:
+    job = fit.job()
+    assert job.validation is not None
+    return job.loss_of(load(file).model().predict(job.validation.inputs))
+
+
+def _merge_and_measure(
+    fit: Fit, runner: Runner, base: str, replicas: list[str], folder: str
+) -> tuple[str, float | None]:
+    """Also gives the validation loss of the `base`, from a core that the merging leaves idle."""
+    if fit.fold == fit.folds.scheme.count:
+        return merge_as_tree(runner, base, replicas, folder), None
+    with ThreadPoolExecutor(1) as pool:
+        loss = pool.submit(run_one, runner, partial(_loss_of, fit, base))
+        return merge_as_tree(runner, base, replicas, folder), loss.result()
+
+
 def _save_terms(fit: Fit, file: str, folder: str, late: bool) -> str:
     """If time allows, the state first learns the held-out rows too."""
     state: Stream = load(file)
@@ -137,7 +155,10 @@ def _save_terms(fit: Fit, file: str, folder: str, late: bool) -> str:
 
 @dataclass(frozen=True)
 class _Pass:
-    """The state after a pass over the rows, how it was judged, and how far time let it get."""
+    """The state after a pass over the rows, how it was judged, and how far time let it get.
+
+    `curve` has the validation loss after so many of the pass's blocks.
+    """
 
     file: str
     terms_file: str
@@ -145,6 +166,7 @@ class _Pass:
     losses: Floats | None
     blocks_seen: int
     late: bool
+    curve: dict[int, float]
 
 
 def _best_passes(passes: list[_Pass]) -> Integers:
@@ -182,12 +204,14 @@ def _run_pass(
     rows = fit.folds.labelled.training_rows
     replicas = _count_replicas(rows)
     rounds = share_out(mixes, max(1, min(_count_rounds(rows), len(mixes) // replicas))) or [[]]
-    seen, start = 0, file
+    seen, start, curve = 0, file, {}
     for own in rounds:
         advanced = runner.map(partial(_advance, fit, file, folder, epoch), share_out(own, replicas))
+        late, base = fit.clock() > fit.deadline, file
+        file, loss = _merge_and_measure(fit, runner, base, [state for state, _ in advanced], folder)
+        if loss is not None:
+            curve[seen] = loss
         seen += sum(done for _, done in advanced)
-        late = fit.clock() > fit.deadline
-        base, file = file, merge_as_tree(runner, file, [state for state, _ in advanced], folder)
         if base not in (start, file):
             storage.remove(base)
         if late:
@@ -198,7 +222,18 @@ def _run_pass(
         partial(_save_terms, fit, file, folder, late),
     ]
     (scores_file, losses), terms_file = runner.map(lambda step: step(), steps)
-    return _Pass(file, terms_file, scores_file, losses, seen, late)
+    if losses is not None:
+        curve[seen] = float(losses[-1])
+    return _Pass(file, terms_file, scores_file, losses, seen, late, curve)
+
+
+def _curve(passes: list[_Pass], opening: int, blocks: int) -> Curve:
+    losses: dict[int, float] = {}
+    before = opening
+    for own in passes:
+        losses |= {100 * (before + seen) // blocks: loss for seen, loss in own.curve.items()}
+        before += own.blocks_seen
+    return Curve("hundredths of a pass over the rows", losses)
 
 
 def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> FitResult:
@@ -229,4 +264,4 @@ def fit_in_rounds(fit: Fit, runner: Runner, folder: str) -> FitResult:
     seen = len(opening) + sum(own.blocks_seen for own in passes)
     result = _result(fit, runner, passes, min(1, seen / len(blocks)))
     storage.remove(folder)
-    return result
+    return replace(result, curve=_curve(passes, len(opening), len(blocks)))

@@ -11,7 +11,7 @@ from ensemble_pipeline.arrays import Floats, Integers
 from ensemble_pipeline.execution.cache import load_shared
 from ensemble_pipeline.execution.runner import Runner
 from ensemble_pipeline.features.encoding import Encoder, Inner
-from ensemble_pipeline.learners.contract import OPENING_ROWS, Job, Streaming
+from ensemble_pipeline.learners.contract import OPENING_ROWS, Curve, Job, Streaming
 from ensemble_pipeline.model.ensemble import FoldModel, Member
 from ensemble_pipeline.schema.frame import Rows, evenly
 from ensemble_pipeline.structures.chunks import Chunk, ChunkFitter
@@ -165,7 +165,8 @@ def continue_in_a_task(fit: Continuation) -> FitResult:
         terms = _continue_terms(fit, fitter, terms)
     scores = Scores(intercept + fit.score(terms, fitter.validated if fitter else ()).plain)
     tuned_settings = fitter.tuned_settings if fitter else {}
-    return FitResult(tuple(terms), scores, tuned_settings, Finish(intercept=intercept))
+    curve = fitter.curve if fitter else Curve()
+    return FitResult(tuple(terms), scores, tuned_settings, Finish(intercept=intercept), curve=curve)
 
 
 def continue_in_rounds(fit: Continuation, runner: Runner, folder: str) -> FitResult:
@@ -174,4 +175,4 @@ def continue_in_rounds(fit: Continuation, runner: Runner, folder: str) -> FitRes
     each = [fit_in_rounds(replace(fit, term=term), runner, folder) for term in range(count)]
     terms = tuple(replace(result.terms[0], weight=1 / count) for result in each)
     scores = Scores(np.mean([result.scores.plain for result in each], axis=0))
-    return FitResult(terms, scores, each[0].tuned_settings)
+    return FitResult(terms, scores, each[0].tuned_settings, curve=each[0].curve)

@@ -65,7 +65,8 @@ def _judge_and_refit(
     if len(fold_numbers(fit.folds)) > 1:
         earlier = replace(judged, terms=(), scores=Scores())
         final = run(replace(fit, fold=1, recounts=recounts[1], earlier=earlier))
-    return save(folder, replace(final, scores=judged.scores, span=(started, fit.clock())))
+    span = started, fit.clock()
+    return save(folder, replace(judged, terms=final.terms, finish=final.finish, span=span))
 
 
 def _in_tasks(
@@ -83,7 +84,8 @@ def _bagged_scores(_: Runner, folder: str, files: tuple[str, ...], shares: list[
     results: list[FitResult] = [load(file) for file in files]
     logits = np.array(shares) @ [result.scores.plain for result in results]
     starts, ends = zip(*(result.span for result in results), strict=True)
-    return save(folder, FitResult((), Scores(logits), span=(min(starts), max(ends))))
+    span = min(starts), max(ends)
+    return save(folder, replace(results[0], terms=(), scores=Scores(logits), span=span))
 
 
 def continue_members(

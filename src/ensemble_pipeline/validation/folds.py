@@ -172,11 +172,16 @@ def split(
     labelled: LabelledTable,
     settings: Validation,
     seed: int,
+    given: Scheme | None = None,
     *,
     for_update: bool = False,
 ) -> Split:
-    """Choose the scheme, write the files that serve it, and check that every fold can be used."""
-    choose = partial(choose_for_update if for_update else choose_scheme, labelled, settings, seed)
+    """Choose the scheme unless one is `given`, write its files, and check that each fold can be used."""
+    anew = partial(choose_for_update if for_update else choose_scheme, labelled, settings, seed)
+
+    def choose(shuffled: Sequence[str]) -> Scheme:
+        return given or anew(shuffled)
+
     large = Capacity.of(labelled, settings).is_large
     if not large and not labelled.given_rows:
         return run_one(runner, partial(_split_in_memory, labelled, choose))

@@ -1,5 +1,7 @@
 """Whether one model is really better than another, with whole groups as the units of chance."""
 
+import math
+
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Keys
@@ -40,6 +42,27 @@ def paired_intervals(
         sums = np.bincount(unit, weight * (_contributions(metric, logits, label, weight) - base))
         rows.append([sums.sum() / weight.sum(), *np.quantile(draws @ sums / sizes, [0.025, 0.975])])
     return np.array(rows)
+
+
+def paired_interval(
+    metric: Metric, logits: Floats, reference: Floats, label: Floats, weight: Floats, group: Keys
+) -> tuple[float, float, float]:
+    """For one model. Resampling a few groups understates chance, by the factor that Student's t gives."""
+    from scipy.special import ndtri, stdtrit  # Tasks do without SciPy.
+
+    gap, *ends = paired_intervals(metric, logits[None], reference, label, weight, group)[0].tolist()
+    if (units := len(np.unique(group))) < 2:
+        return gap, -math.inf, math.inf
+    factor = float(stdtrit(units - 1, 0.975) / ndtri(0.975)) * math.sqrt(units / (units - 1))
+    low, high = (gap + factor * (end - gap) for end in ends)
+    return gap, low, high
+
+
+def verdict(metric: Metric, low: float, high: float) -> str:
+    """On a model whose metric less another's lies in this interval."""
+    if low <= 0 <= high:
+        return "within noise"
+    return "better" if (low > 0) == (metric == "auc") else "worse"
 
 
 def beats_base_rate(logits: Floats, label: Floats, weight: Floats, group: Keys) -> bool:

@@ -6,7 +6,7 @@ from ensemble_pipeline.pipelines.evaluation import nodes
 from ensemble_pipeline.pipelines.stages import FOLDS, stage
 
 # Saved in this order. The folder comes last, and moves the drafts of the documents into place.
-_PUBLISHED = (
+PUBLISHED = (
     "results",
     "leaderboard",
     "trained_recipe",
@@ -18,10 +18,11 @@ _PUBLISHED = (
 
 
 def publishing(inputs: list[str]) -> Node:
-    return Node(nodes.publish, inputs, {name: name for name in _PUBLISHED}, name="publish")
+    return Node(nodes.publish, inputs, {name: name for name in PUBLISHED}, name="publish")
 
 
 def create_pipeline() -> Pipeline:
+    fitted = ["ensemble", *FOLDS, "encodings", "plan", "fits"]
     measured = ["held_out_logits", "stacking_weights", "test_scores"]
     steps = [
         Node(
@@ -37,11 +38,27 @@ def create_pipeline() -> Pipeline:
             name="rank_columns",
         ),
         Node(
+            nodes.trace_effects,
+            ["engine", "ensemble", "train_parts", "importance"],
+            "effects",
+            name="trace_effects",
+        ),
+        Node(
             nodes.evaluate,
-            ["ensemble", *FOLDS, "encodings", "plan", "fits", *measured, "leaks", "params:metric"],
+            [
+                *fitted,
+                *measured,
+                "leaks",
+                "params:metric",
+                "validation_parts",
+                "rankings",
+                "recipe",
+            ],
             "figures",
             name="evaluate",
         ),
-        publishing(["ensemble", "figures", "table_summary", "recipe", *measured, "importance"]),
+        publishing(
+            ["ensemble", "figures", "table_summary", "recipe", *measured, "importance", "effects"]
+        ),
     ]
     return stage("evaluation", steps)

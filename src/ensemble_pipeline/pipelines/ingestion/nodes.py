@@ -1,5 +1,6 @@
 """Read the tables, and decide what each column holds."""
 
+from dataclasses import replace
 from typing import Any
 
 from ensemble_pipeline.catalog.tables import GivenTable, open_table
@@ -11,9 +12,11 @@ from ensemble_pipeline.table.ingestion import (
     decide_types,
     ingest_by_schema,
     ingest_training,
+    summarise,
 )
 from ensemble_pipeline.table.parts import Table
 from ensemble_pipeline.table.roles import Roles
+from ensemble_pipeline.table.sampling import Sampling, draw
 
 
 def read_training_rows(engine: Engine, table: GivenTable, reading: Reading, roles: Roles) -> Table:
@@ -23,9 +26,18 @@ def read_training_rows(engine: Engine, table: GivenTable, reading: Reading, role
 
 def type_columns(
     engine: Engine, parts: Table, roles: Roles, transforms: dict[str, dict[str, Any] | None]
-) -> tuple[Schema, TableSummary]:
+) -> tuple[Schema, tuple[str, ...]]:
     """Fix each column's type and role, and the positive class, by the training rows."""
     return decide_types(engine, parts, roles, transforms)
+
+
+def draw_rows(
+    engine: Engine, parts: Table, schema: Schema, notes: tuple[str, ...], sampling: Sampling | None
+) -> tuple[Table, TableSummary]:
+    """Keep the share of the rows that `sample` asks for, in whole groups, or else all of them."""
+    if sampling:
+        parts = replace(engine.cached(draw, parts, schema, sampling), name=parts.name)
+    return parts, summarise(parts, schema.label, notes)
 
 
 def read_validation_rows(

@@ -11,14 +11,20 @@ def create_pipeline() -> Pipeline:
         Node(
             nodes.read_training_rows,
             ["engine", "train_table", "params:reading", "params:roles"],
-            "train_parts",
+            "read_parts",
             name="read_training_rows",
         ),
         Node(
             nodes.type_columns,
-            ["engine", "train_parts", "params:roles", "params:transforms"],
-            ["schema", "table_summary"],
+            ["engine", "read_parts", "params:roles", "params:transforms"],
+            ["schema", "column_notes"],
             name="type_columns",
+        ),
+        Node(
+            nodes.draw_rows,
+            ["engine", "read_parts", "schema", "column_notes", "params:sampling"],
+            ["train_parts", "table_summary"],
+            name="draw_rows",
         ),
         Node(
             nodes.read_validation_rows,

@@ -8,7 +8,6 @@ import pandas as pd
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.features.encoding import FoldFeatures, Kind
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.features.subsets import Subset
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.pipelines.stages import as_name
 from ensemble_pipeline.recipes.recipe import Recipe
@@ -43,10 +42,6 @@ def design_recipe(
     return designed
 
 
-def _sized(recipe: Recipe) -> dict[str, Subset]:
-    return {name: own for name, own in recipe.subsets.items() if isinstance(own, Subset)}
-
-
 def select_subsets(
     feature_set: FeatureSet, rankings: tuple[Screening, ...], recipe: Recipe, written: Recipe
 ) -> tuple[tuple[Subsets, ...], pd.DataFrame]:
@@ -55,10 +50,10 @@ def select_subsets(
     The table of them also shows the subsets that are in the recipe but serve no sub-model.
     """
     subsets = tuple(
-        {name: fold.ranking.select(subset) for name, subset in _sized(recipe).items()}
+        {name: fold.ranking.select(subset) for name, subset in recipe.sized_subsets.items()}
         for fold in rankings
     )
-    shown = _sized(written) | _sized(recipe)
+    shown = written.sized_subsets | recipe.sized_subsets
     return subsets, selection_frame(feature_set, shown, [fold.ranking for fold in rankings])
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ensemble_pipeline.catalog.tables import GivenTable, open_table
 from ensemble_pipeline.errors import quote
-from ensemble_pipeline.evaluation import scoring
+from ensemble_pipeline.evaluation import effects, scoring
+from ensemble_pipeline.evaluation.effects import Effects
 from ensemble_pipeline.evaluation.results import Figures, measure
 from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.execution.engine import Engine
@@ -128,9 +129,12 @@ def score_later_rows(
     return scoring.assess(engine, ensemble, test)
 
 
-def rank_columns_anew(engine: Engine, ensemble: Ensemble, table: Table) -> dict[str, float]:
-    """Measure how far each column moves the log odds of the new rows."""
-    return scoring.importance(engine, ensemble, table)
+def rank_columns_anew(
+    engine: Engine, ensemble: Ensemble, table: Table
+) -> tuple[dict[str, float], Effects]:
+    """Measure how far each column moves the log odds of the new rows, and in which direction."""
+    importance = scoring.importance(engine, ensemble, table)
+    return importance, effects.trace(engine, ensemble, table, importance)
 
 
 def _parents_figures(parent: Parent, new_folds: Folds) -> dict[str, float]:
@@ -168,7 +172,7 @@ def evaluate_update(
     chosen = {own.name: [fold.encoder.features for fold in own.folds] for own in ensemble.members}
     figures = measure(
         ensemble, new_folds, (FoldChoices(FoldFeatures()),), chosen, continued.plan, continued.judged,
-        held_out, combination, test, rows.leaks, parent.history.metric,
+        held_out, combination, test, rows.leaks, parent.history.metric, Table(),
     )  # fmt: skip
     before = run_one(engine.runner, partial(_parents_figures, parent, new_folds))
     top = replace(figures.ensemble, figures=figures.ensemble.figures | before)

@@ -12,6 +12,7 @@ from ensemble_pipeline.pipelines.update import nodes
 def create_pipeline() -> Pipeline:
     rows = ["engine", "parent", "new_rows", "new_split"]
     stacked = ["new_held_out_logits", "new_stacking_weights"]
+    described = ["new_importance", "new_effects"]
     wiring: list[tuple[Callable[..., Any], list[str], list[str] | str]] = [
         (nodes.adopt_parent, ["engine", "parent_model"], ["parent", "parent_recipe"]),
         (
@@ -38,7 +39,7 @@ def create_pipeline() -> Pipeline:
             ["engine", "new_ensemble", "test_table", "params:reading"],
             "new_test_scores",
         ),
-        (nodes.rank_columns_anew, ["engine", "new_ensemble", "new_parts"], "new_importance"),
+        (nodes.rank_columns_anew, ["engine", "new_ensemble", "new_parts"], described),
         (
             nodes.evaluate_update,
             [*rows, "new_fits", "new_ensemble", *stacked, "new_test_scores"],
@@ -47,5 +48,5 @@ def create_pipeline() -> Pipeline:
     ]
     steps = [Node(step, inputs, outputs, name=step.__name__) for step, inputs, outputs in wiring]
     told = ["new_ensemble", "new_figures", "new_summary", "parent_recipe"]
-    steps.append(publishing([*told, *stacked, "new_test_scores", "new_importance"]))
+    steps.append(publishing([*told, *stacked, "new_test_scores", *described]))
     return Pipeline(steps, namespace="update", prefix_datasets_with_namespace=False).tag("update")

@@ -1,0 +1,126 @@
+"""Train the settings of a sweep, and publish the best with the figures of all."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from kedro.pipeline import Pipeline
+
+from ensemble_pipeline.catalog.output import SWEEP_DOCUMENTS
+from ensemble_pipeline.catalog.tables import GivenTable
+from ensemble_pipeline.evaluation import effects, scoring
+from ensemble_pipeline.evaluation.effects import Effects
+from ensemble_pipeline.evaluation.results import Figures
+from ensemble_pipeline.evaluation.scored import out_of_fold
+from ensemble_pipeline.evaluation.sweep import Outcome, Sweep, gaps
+from ensemble_pipeline.execution.engine import Engine
+from ensemble_pipeline.execution.fingerprints import digest
+from ensemble_pipeline.model.ensemble import Ensemble
+from ensemble_pipeline.parameters import Invocation
+from ensemble_pipeline.pipelines.evaluation.nodes import publish
+from ensemble_pipeline.pipelines.sweep.settings import list_settings, refuse_idle_keys
+from ensemble_pipeline.pipelines.sweep.training import SharedFolds, Training, same_folds
+from ensemble_pipeline.recipes.recipe import Recipe
+from ensemble_pipeline.report.tables import sweep_frame
+from ensemble_pipeline.table.parts import Table
+
+# The datasets of `train` that are kept of the best setting, each as `best_NAME`.
+KEPT = (
+    "ensemble", "figures", "table_summary", "recipe", "held_out_logits", "stacking_weights",
+    "test_scores", "train_parts",
+)  # fmt: skip
+# What a setting's runs in MLflow take of a time limit.
+_LOGGING_SECONDS = 0.6
+
+
+def _trainings(
+    train: Pipeline,
+    engine: Engine,
+    parts: Table,
+    validation: GivenTable,
+    test: GivenTable,
+    invocation: Invocation,
+    changes: dict[str, Any],
+    vary: Any,
+    _recipe: Recipe,
+) -> list[Training]:
+    """The settings read their recipe anew. As an input, it makes the sweep stale when it changes."""
+    settings = list_settings(invocation, changes, vary)
+    given = {
+        "engine": engine,
+        "read_parts": parts,
+        "validation_table": validation,
+        "test_table": test,
+    }
+    return [Training(train, setting, len(settings), given) for setting in settings]
+
+
+def folds_node(train: Pipeline) -> Callable[..., tuple[SharedFolds, ...]]:
+    def fix_folds(*given: Any) -> tuple[SharedFolds, ...]:
+        """Derive each setting's features, and split the rows in one way for all of them."""
+        return same_folds(_trainings(train, *given))
+
+    return fix_folds
+
+
+def _train_in_turn(engine: Engine, waiting: list[Training]) -> dict[str, Any]:
+    """No setting gets more time than the first did. Only the best one's model stays in memory."""
+    count, clock = len(waiting), engine.budget.clock
+    metric, kept_back = waiting[0]["params:metric"], _LOGGING_SECONDS * count
+    share = (engine.budget.left - kept_back) / count
+    sweep, first, best = Sweep(metric), None, {}
+    while waiting:
+        own, started = waiting.pop(0), clock()
+        own.take_seconds(min(share, (engine.budget.left - kept_back) / (len(waiting) + 1)))
+        test, summary = own["test_scores"], own["table_summary"]
+        scored = {
+            "": out_of_fold(own["held_out_logits"], own["stacking_weights"]),
+            "test_": test.scored,
+        }
+        figures, first = own["figures"], first or scored
+        outcome = Outcome(
+            own.setting.varied, own["recipe"], figures.leaderboard, gaps(metric, scored, first),
+            figures.tables(summary, test), figures.warnings, (started, clock()),
+        )  # fmt: skip
+        sweep = replace(sweep, outcomes=(*sweep.outcomes, outcome))
+        if sweep.best is outcome:
+            best = {name: own[name] for name in KEPT}
+        engine.progress["train_settings"] = len(sweep.outcomes) / count
+    return best | {"sweep": sweep}
+
+
+def settings_node(train: Pipeline) -> Callable[..., dict[str, Any]]:
+    def train_settings(
+        folds: tuple[SharedFolds, ...], engine: Engine, *given: Any
+    ) -> dict[str, Any]:
+        """Run `train` for each setting, and set its held-out predictions against the first one's."""
+        trainings = _trainings(train, engine, *given)
+        for training, own in zip(trainings, folds, strict=True):
+            training.take_folds(*own)
+        designs = [digest((own["recipe"], own["params:sampling"])) for own in trainings]
+        refuse_idle_keys([own.setting for own in trainings], designs)
+        return _train_in_turn(engine, trainings)
+
+    return train_settings
+
+
+def describe_best(
+    engine: Engine, ensemble: Ensemble, training: Table
+) -> tuple[dict[str, float], Effects]:
+    """Measure how far each column moves the best model's log odds, and in which direction."""
+    importance = scoring.importance(engine, ensemble, training)
+    return importance, effects.trace(engine, ensemble, training, importance)
+
+
+def publish_sweep(
+    sweep: Sweep, ensemble: Ensemble, figures: Figures, *others: Any
+) -> dict[str, Any]:
+    """Publish the best setting as `train` would, with the table and the plot of all the settings."""
+    from ensemble_pipeline.report.plots import plot_sweep  # Matplotlib is slow to import.
+
+    published = publish(ensemble, replace(figures, sweep=sweep), *others)
+    return published | {
+        "sweep_table": sweep_frame(sweep),
+        "sweep_plot": plot_sweep(sweep),
+        "output_folder": (*published["output_folder"], *SWEEP_DOCUMENTS),
+    }

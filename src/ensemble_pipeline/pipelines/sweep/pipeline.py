@@ -1,0 +1,37 @@
+"""From the rows and some settings to the figures of each, and the best one's model."""
+
+from kedro.pipeline import Node, Pipeline
+
+from ensemble_pipeline.pipelines.evaluation.pipeline import PUBLISHED
+from ensemble_pipeline.pipelines.sweep import nodes
+
+
+def create_pipeline(train: Pipeline) -> Pipeline:
+    given = ["engine", "read_parts", "validation_table", "test_table", "params:invocation"]
+    given += ["params:recipe_changes", "params:vary", "params:recipe_settings"]
+    best = {name: f"best_{name}" for name in nodes.KEPT}
+    told = [dataset for name, dataset in best.items() if name != "train_parts"]
+    steps = [
+        Node(nodes.folds_node(train), given, "shared_folds", name="fix_folds"),
+        Node(
+            nodes.settings_node(train),
+            ["shared_folds", *given],
+            best | {"sweep": "sweep_figures"},
+            name="train_settings",
+            tags="fit",
+        ),
+        Node(
+            nodes.describe_best,
+            ["engine", "best_ensemble", "best_train_parts"],
+            ["best_importance", "best_effects"],
+            name="describe_best",
+        ),
+        Node(
+            nodes.publish_sweep,
+            ["sweep_figures", *told, "best_importance", "best_effects"],
+            {name: name for name in ("sweep_table", "sweep_plot", *PUBLISHED)},
+            name="publish_sweep",
+        ),
+    ]
+    sweep = Pipeline(steps, namespace="sweep", prefix_datasets_with_namespace=False).tag("sweep")
+    return train.to_outputs("table_summary") + sweep
