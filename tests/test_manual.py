@@ -10,6 +10,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from ensemble_pipeline.parameters import parse_parameters
+from ensemble_pipeline.pipelines.sweep.settings import list_settings
 from ensemble_pipeline.recipes.files import load_recipe
 from tests.support import BIN, ROOT, background, command, free_port, listening, wait_until
 
@@ -66,9 +68,15 @@ def test_the_careful_model_decides_and_keeps_its_order(clone):
     assert load_recipe(clone.write(*blocks("docs/decisions.md", "yaml"), "own.yml")).monotone
 
 
+def test_the_sweeps_in_the_manual_run(clone):
+    printed = shell("".join(blocks("docs/sweeps.md", "sh") + blocks("docs/papers.md", "sh")))
+    assert re.findall(r"Sweep: +(\S+)", printed) == ["depths/sweep.csv", "splits/sweep.csv"]
+
+
 def test_the_recipes_in_the_manual_are_valid(lab):
-    (literal,) = blocks("docs/clicks.md", "yaml")
-    assert not load_recipe(lab.write(literal, "literal.yml")).models["fh_lr"].features.hash_names
+    (swept,) = blocks("docs/sweeps.md", "yaml")
+    given = parse_parameters({"recipe": lab.write(swept, "swept.yml")}, lab.folder).for_nodes()
+    assert len(list_settings(given["invocation"], {}, given["vary"])) == 4
     whole, subsets = blocks("docs/recipes.md", "yaml")
     assert list(load_recipe(lab.write(whole + subsets, "own.yml")).subsets) == [
         "small",

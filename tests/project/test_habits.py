@@ -208,7 +208,7 @@ def test_a_node_can_make_the_training_table(project, given, register, kind):
     assert_allclose(scores(), scores("from_a_file"), atol=1e-6)
     assert "test_auc" not in pd.read_csv("data/08_reporting/leaderboard.csv")
     run(project, *LATER, **given)
-    with pytest.raises(UserError, match="train_parts is stale"):
+    with pytest.raises(UserError, match="read_parts is stale"):
         run(project, "mine", *LATER, **given)
 
 

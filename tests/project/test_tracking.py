@@ -25,11 +25,17 @@ def fail_early():
 
 
 class BusyServer(BaseHTTPRequestHandler):
-    """Answers 429 for 8 s from the first upload. Time passes only as the client pauses."""
+    """Answers 429 for 8 s from the first upload. Time passes only as the client pauses.
+
+    Like one before MLflow 3, it has no logged models.
+    """
 
     def answer(self):
         server = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if "logged-models" in self.path:
+            self.send_error(404)
+            return
         busy = self.command == "PUT" and server.paused < 8
         if self.command == "PUT" and not busy:
             server.uploads[self.path.rpartition("/")[2]] = body

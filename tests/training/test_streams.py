@@ -11,7 +11,7 @@ from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.learners.online import start_online
 from ensemble_pipeline.training.streamed import merge_as_tree
-from tests.support import InTurn
+from tests.support import InTurn, people, recipe_file
 
 EFFECTS = np.random.default_rng(0).normal(0, 0.7, 4096)
 
@@ -55,3 +55,13 @@ def test_fh_dnn_adds_to_fh_lr_where_fields_interact(lab, large_rows):
     losses = [trained.row(name)["validation_logloss"] for name in ("fh_lr", "fh_dnn")]
     assert losses[1] < losses[0] - 0.005
     assert losses[0] < np.log(2) - 0.005  # Without the pair it would be that of a coin.
+
+
+def test_a_stream_has_a_learning_curve_that_ends_at_its_figure(lab):
+    models = {"net": {"learner": "network", "settings": {"epochs": 2}}}
+    recipe = recipe_file(lab.folder, models, validation={"large_rows": 1000})
+    entry = lab.train(people(8000), recipe).figures.leaderboard[1]
+    steps, losses = zip(*sorted(entry.course.curve.losses.items()), strict=True)
+    assert (len(steps), steps[0] < 20, steps[-1]) == (5, True, 200)
+    assert losses[-1] < losses[0]
+    assert losses[-1] == pytest.approx(entry.figures["validation_logloss"], rel=0.01)

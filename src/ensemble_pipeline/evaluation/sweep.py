@@ -63,9 +63,11 @@ class Sweep:
 
     @property
     def best(self) -> Outcome:
-        """By the validation rows. Of equals, the earliest."""
+        """By the validation rows. A smaller sample has other such rows, and cannot win."""
+        most = max(own.tables["training"].rows for own in self.outcomes)
+        rivals = [own for own in self.outcomes if own.tables["training"].rows == most]
         choose = max if self.metric == "auc" else min
-        return choose(self.outcomes, key=lambda own: own.figures[f"validation_{self.metric}"])
+        return choose(rivals, key=lambda own: own.figures[f"validation_{self.metric}"])
 
     @cached_property
     def keys(self) -> list[str]:
@@ -90,9 +92,11 @@ class Sweep:
 
     @property
     def notes(self) -> list[str]:
+        sizes = {own.tables["training"].rows for own in self.outcomes}
+        among = " among those with the largest sample" if len(sizes) > 1 else ""
         notes = [
-            f"The saved model is that of {self.name(self.best)}, the best of {len(self.outcomes)} "
-            "settings on the validation rows. That choice flatters its validation figures a little."
+            f"The saved setting is {self.name(self.best)}, the best on validation rows{among}. "
+            "Such a choice flatters validation figures a little."
         ]
         if len({own.tables["validation"].digest for own in self.outcomes}) > 1:
             fewest = min(int(own.gaps["gap_rows"]) for own in self.outcomes)

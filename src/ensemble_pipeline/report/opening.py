@@ -32,19 +32,17 @@ def _quality(results: Results) -> list[str]:
 
 def _shortfalls(results: Results) -> list[str]:
     entries, sentences = results.leaderboard[1:], []
-    cut = [own.model for own in entries if own.status.cut == "no_time"]
-    stopped = [own.model for own in entries if own.status.lacked_time and not own.status.cut]
-    for verb, names in (("cut", cut), ("stopped", stopped)):
-        if names:
-            share = f"{len(names)} of the {len(entries)} sub-models"
-            what = f"{share} ({', '.join(names)})" if len(entries) > 1 else "the fit"
-            sentences.append(
-                f"The time limit {verb} {what}{' early' if verb == 'stopped' else ''}."
-            )
+    if cut := [own.model for own in entries if own.status.cut == "no_time"]:
+        sentences.append(
+            f"The time limit cut {len(cut)} of the {len(entries)} sub-models that were to be "
+            f"blended: {', '.join(cut)}."
+        )
+    if stopped := [own.model for own in entries if own.status.lacked_time and not own.status.cut]:
+        sentences.append(f"Time ran out before the end for {', '.join(stopped)}.")
     if sentences:
         sentences.append("More time may give a better model.")
     unfit = (own for own in entries if own.status.cut and not own.status.lacked_time)
-    return sentences + [f"{own.model} was {own.status}." for own in unfit]
+    return sentences + [f"The sub-model {own.model} was {own.status}." for own in unfit]
 
 
 def opening(results: Results) -> str:

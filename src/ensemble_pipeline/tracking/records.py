@@ -14,6 +14,7 @@ from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
 from ensemble_pipeline.recipes.recipe import Recipe
 from ensemble_pipeline.recipes.varying import VARIED_OPTIONS
+from ensemble_pipeline.table.parts import Identity
 from ensemble_pipeline.tracking.tracker import FINGERPRINT, Tracker
 from ensemble_pipeline.training.search import Search
 
@@ -28,6 +29,14 @@ def leading(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _scores_first(figures: Mapping[str, float]) -> dict[str, float]:
     return leading({key: figures[key] for key in _SCORES if key in figures}) | dict(figures)
+
+
+def _log_tables(tracker: Tracker, tables: Mapping[str, Identity], run_id: str = "") -> None:
+    """A comparison of runs shows no datasets, so those that judged are among its first settings."""
+    tracker.log_tables(tables, run_id)
+    judged = {use: own for use, own in tables.items() if use != "training"}
+    named = {f"{use}_rows": f"{own.digest[:8]} {own.name}" for use, own in judged.items()}
+    tracker.log(leading(named), {}, run_id=run_id)
 
 
 def _log_course(tracker: Tracker, run_id: str, course: Course, metric: Metric) -> None:
@@ -72,7 +81,7 @@ def _log_settings(tracker: Tracker, sweep: Sweep) -> None:
         settings = leading(outcome.varied) | options | outcome.recipe.model_dump(mode="json")
         with tracker.child(sweep.name(outcome), outcome.span, tags) as child:
             tracker.log(settings, _scores_first(outcome.figures), run_id=child)
-            tracker.log_tables(outcome.tables, child)
+            _log_tables(tracker, outcome.tables, child)
             tracker.describe((f"Warning: {text}" for text in outcome.warnings), child)
             _log_sub_models(tracker, outcome.leaderboard, outcome.recipe, sweep.metric, child)
 
@@ -101,7 +110,7 @@ def log_results(tracker: Tracker, results: Results, files: Mapping[str, Path]) -
     }
     figures, tables = results.ensemble.figures, results.tables(summary, results.test)
     tracker.log({"data": data, **recipe}, _scores_first(figures) | decided, tags)
-    tracker.log_tables(tables)
+    _log_tables(tracker, tables)
     if results.sweep:
         _log_settings(tracker, results.sweep)
     else:

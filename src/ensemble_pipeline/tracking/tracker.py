@@ -1,10 +1,8 @@
 """One MLflow run."""
 
-import html
 import itertools
 import json
 import os
-import re
 import socket
 import tempfile
 import time
@@ -20,47 +18,16 @@ from filelock import FileLock
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.execution.fingerprints import fingerprint
 from ensemble_pipeline.table.parts import Identity
+from ensemble_pipeline.tracking.texts import as_markdown, as_name, flat, whole
 from ensemble_pipeline.urls import server_address
 
 _PLACE = "ensemble.place"
 # The tag that has the fingerprint of the model that a run made, or that a version holds.
 FINGERPRINT = "model.fingerprint"
-_MARKS = re.compile(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
-_LONGEST_NAME = 200
-_LONGEST_TAG = 5000  # Older servers take no more.
-
-
-def flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Dotted keys, so that MLflow's comparison shows the one setting that changed."""
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from flat(value, f"{prefix}{key}.")
-        elif value not in (None, (), []):  # An unset option would only pad the comparison.
-            text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            yield re.sub(r"[^\w. -]", "_", prefix + key)[:250], redact(text)[:6000]
-
-
-def _whole(tags: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """MLflow would cut a long value short, so it goes on in `key.2`, `key.3` and so on."""
-    for key, value in tags.items():
-        text = redact(value)
-        yield key, text[:_LONGEST_TAG]
-        for number, start in enumerate(range(_LONGEST_TAG, len(text), _LONGEST_TAG), 2):
-            yield f"{key}.{number}", text[start : start + _LONGEST_TAG]
 
 
 def _milliseconds(seconds: float) -> int:
     return int(1000 * seconds)
-
-
-def _dataset_name(table: Identity) -> str:
-    return redact(table.name)[:_LONGEST_NAME]
-
-
-def _as_markdown(paragraphs: Iterable[str]) -> str:
-    """For a run's description. An underscore within a word means nothing there."""
-    each = (_MARKS.sub(r"\\\g<0>", html.escape(redact(text), quote=False)) for text in paragraphs)
-    return "\n\n".join(each)[:_LONGEST_TAG]
 
 
 def _reach(uri: str) -> None:
@@ -176,11 +143,11 @@ class Tracker:
             run_id or self.run_id,
             [Metric(key, value, now, 0) for key, value in metrics.items() if value == value],
             [Param(key, value) for key, value in dict(flat(settings)).items()],
-            [RunTag(key, value) for key, value in _whole(tags or {})],
+            [RunTag(key, value) for key, value in whole(tags or {})],
         )
 
     def describe(self, paragraphs: Iterable[str], run_id: str = "") -> None:
-        if text := _as_markdown(paragraphs):
+        if text := as_markdown(paragraphs):
             self.client.set_tag(run_id or self.run_id, "mlflow.note.content", text)
 
     def log_curve(self, run_id: str, key: str, values: Mapping[int, float], when: float) -> None:
@@ -196,7 +163,7 @@ class Tracker:
         inputs = []
         for use, own in tables.items():
             source, profile = json.dumps({"tags": {}}), json.dumps({"num_rows": own.rows})
-            dataset = Dataset(_dataset_name(own), own.digest, "code", source, profile=profile)
+            dataset = Dataset(as_name(own.name), own.digest, "code", source, profile=profile)
             inputs.append(DatasetInput(dataset, [InputTag("mlflow.data.context", use)]))
         self.client.log_inputs(run_id or self.run_id, inputs)
 
@@ -217,7 +184,7 @@ class Tracker:
         self.client.log_model_artifacts(model, str(folder))
         now = _milliseconds(time.time())
         metrics = [
-            Metric(key, value, now, 0, model, _dataset_name(own), own.digest)
+            Metric(key, value, now, 0, model, as_name(own.name), own.digest)
             for use, own in tables.items()
             for key, value in figures.items()
             if key.startswith(f"{use}_") and value == value
@@ -237,7 +204,7 @@ class Tracker:
         """Gives the id of a run for work that is over, and that ran during the `span`."""
         start, end = map(_milliseconds, span)
         tags = {**self._tags, **tags, "mlflow.parentRunId": parent or self.run_id}
-        name = redact(name)[:_LONGEST_NAME]
+        name = as_name(name)
         child = self.client.create_run(self._experiment, start, tags, name).info.run_id
         self._open_children.add(child)
         yield child
