@@ -171,7 +171,7 @@ def test_a_number_among_texts_scores_the_same_however_it_is_typed(lab):
 
 def test_sentences_among_numbers_point_to_the_option(lab):
     table = remarks().assign(note=lambda t: t.note.where(t.index % 3 == 0, t.index % 50))
-    (note,) = lab.run(["schema"], table).table_summary.notes
+    (note,) = lab.run(["table_summary"], table).table_summary.notes
     assert note.endswith("--text would read all its cells as free text.")
 
 

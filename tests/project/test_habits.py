@@ -83,7 +83,7 @@ def test_nodes_tags_and_namespaces_choose_what_runs(project, given):
     assert run(project, to_nodes=["prepare.features.split_rows"], **given)[-1] == "split_rows"
     with pytest.raises(UserError, match=r"is missing. Run `kedro run --pipeline ingestion`"):
         run(project, "training", **given)
-    assert len(run(project, namespaces=["prepare.ingestion"], **given)) == 4
+    assert len(run(project, namespaces=["prepare.ingestion"], **given)) == 5
     later = run(
         project,
         "train",

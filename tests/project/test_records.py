@@ -157,6 +157,9 @@ def test_the_description_has_warnings_and_errors_and_even_a_failed_run_its_full_
 def test_a_sweep_has_a_child_for_each_setting(store):
     children, folder = store.children(store["second"]), store.lab.folder / "second"
     table = pd.read_csv(folder / "sweep.csv")
+    assert store["second"].data.params[f"0_{PENALTY}"] == str(
+        table[PENALTY][table.status == "saved"].item()
+    )
     assert list(children) == ["penalty=1000", "penalty=1"]
     assert {path.name for path in folder.iterdir()} == {*OUTPUTS, *SWEEP_DOCUMENTS}
     for child, (_, row) in zip(children.values(), table.iterrows(), strict=True):

@@ -36,6 +36,11 @@ def test_the_interval_is_that_of_a_bootstrap_and_copies_in_groups_do_not_narrow_
     assert copied.figures.headline.auc == pytest.approx(run.figures.headline.auc, abs=0.003)
 
 
+def test_no_interval_goes_beyond_perfect(lab):
+    rows = people()
+    assert lab.train(rows.assign(refund=rows.y)).figures.headline.gain[1] <= 1
+
+
 def test_effects_are_the_mean_probability_with_one_value_in_every_row(lab):
     rows = people(200).assign(joined=pd.date_range("2020-01-01", periods=200).strftime("%d %b %Y"))
     rows.loc[:2, "country"], rows.loc[10:19, "income"] = "Rare", np.nan

@@ -103,8 +103,13 @@ def test_a_time_limit_is_shared_out(lab):
     assert 15 < sum(seconds) < 30
     assert max(seconds) - min(seconds) < 1
     assert run.table.status.str.endswith("short of time").all()
-    with pytest.raises(UserError, match="--time-limit 6 leaves each setting too little"):
-        sweep(lab, people(), vary, recipe_file(lab.folder, models), **given | {"time_limit": 6})
+    with pytest.raises(UserError, match="--time-limit 4 leaves each setting too little"):
+        sweep(lab, people(), vary, recipe_file(lab.folder, models), **given | {"time_limit": 4})
+
+
+def test_a_setting_with_nothing_to_work_on_is_not_called_noise(lab):
+    table = sweep(lab, people(), ["transforms.counts=null", "transforms.counts={}"]).table
+    assert table.verdict[1] == "identical"
 
 
 def test_a_value_like_a_formula_stays_text(lab):
@@ -155,3 +160,5 @@ def test_a_users_columns_stand_in_for_the_heroes(lab):
     assert found.verdict[1:3].tolist() == ["better", "worse"]
     with pytest.raises(UserError, match=r"Did you mean '\$player'"):
         load_recipe("hearthstone", {"roles.segments.playr": "region"})
+    with pytest.raises(UserError, match=r"--set roles\.segments\.player=COL"):
+        sweep(lab, people(), None, "hearthstone_splits")

@@ -88,7 +88,7 @@ def test_what_was_cut_or_stopped_is_reported_everywhere(lab, capsys):
         "spare": work(10, 10, spare=True),
     }
     run = limited(lab, models, ["results"])
-    words = leaderboard_frame(run.figures).set_index("model").status
+    words = leaderboard_frame(run.figures.leaderboard).set_index("model").status
     assert words["quick"] in ("used", "no weight")
     assert words["slow"] == "used; stopped by the time limit"
     assert words["dear"] == words["spare"] == "cut: no time left"

@@ -30,7 +30,6 @@ _FEWEST_ROWS = 5
 _SAMPLED_ROWS = 4000
 _SAMPLED_BLOCKS = 12
 _AVERAGED_ROWS = 200
-_LONGEST_NAME = 60
 
 # For each column, some of its values as they were typed, each with the mean probability.
 Effects = dict[str, list[tuple[str, float]]]
@@ -135,9 +134,7 @@ def _trace(file: str, table: Table, columns: list[str]) -> Effects:
         each = [_mixed(schema, frame, rows, column, np.resize(own, len(rows))) for _, own in values]
         logits = model.logits(model.feature_set.derive(join_frames(each)))
         means = sigmoid(logits).reshape(len(values), -1).mean(axis=1).tolist()
-        effects[column] = [
-            (text[:_LONGEST_NAME], mean) for (text, _), mean in zip(values, means, strict=True)
-        ]
+        effects[column] = [(text, mean) for (text, _), mean in zip(values, means, strict=True)]
         if len(effects) == _COLUMNS:
             break
     return effects

@@ -170,7 +170,7 @@ def _headline(own: Tally, scored: Scored) -> Headline:
     auc = np.clip(own.auc + np.array([low, high]) - gap, 0, 1)
     gap, low, high = scored.gap("logloss", base)
     gain = 1 - (own.logloss + np.array([high, low]) - gap) / own.base_logloss
-    return Headline(tuple(auc.tolist()), tuple(gain.tolist()))
+    return Headline(tuple(auc.tolist()), tuple(np.minimum(gain, 1).tolist()))
 
 
 def _identity(folds: Folds, held_out: OutOfFold, given: Table) -> Identity:

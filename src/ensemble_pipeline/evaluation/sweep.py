@@ -88,6 +88,8 @@ class Sweep:
             return "the first"
         if math.isnan(outcome.gaps["gap"]):
             return "no rows in common"
+        if outcome.gaps["gap_low"] == outcome.gaps["gap_high"] == 0:
+            return "identical"
         return verdict(self.metric, outcome.gaps["gap_low"], outcome.gaps["gap_high"])
 
     @property
@@ -101,8 +103,14 @@ class Sweep:
         if len({own.tables["validation"].digest for own in self.outcomes}) > 1:
             fewest = min(int(own.gaps["gap_rows"]) for own in self.outcomes)
             notes.append(
-                "Each sample holds out other rows, so a gap is of those that it shares with the "
-                f"first: as few as {fewest:,}. With --validation, all are judged on the same rows."
+                "Each sample holds out other rows, so their validation figures cannot be compared. "
+                f"Go by the gap, which is of the rows shared with the first: as few as {fewest:,}. "
+                "With --validation, all are judged on the same rows."
+            )
+        if identical := sum(self.verdict(own) == "identical" for own in self.outcomes):
+            notes.append(
+                f"{identical} of the settings score exactly as the first. On this table, what they "
+                "vary may have nothing to work on."
             )
         if hurried := sum(own.hurried for own in self.outcomes):
             notes.append(

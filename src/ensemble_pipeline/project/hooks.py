@@ -15,7 +15,7 @@ from ensemble_pipeline.catalog.current import ProjectCatalog
 from ensemble_pipeline.errors import UserError, redact
 from ensemble_pipeline.pipelines.stages import is_products, short_name
 from ensemble_pipeline.pipelines.wiring import product_pipelines
-from ensemble_pipeline.project.run import Manner, Run
+from ensemble_pipeline.project.run import BEFORE_THE_FITS, Manner, Run
 from ensemble_pipeline.project.telling import tell
 
 
@@ -124,7 +124,7 @@ class RunHooks:
         if is_products(node):
             if {"sample", "new_rows", "shared_folds"}.intersection(node.outputs):
                 run.import_ahead()
-            if "plan" in node.inputs:
+            if BEFORE_THE_FITS.intersection(node.inputs):
                 run.disarm()
             title, progress = name.replace("_", " ").capitalize(), run.engine.progress
             follow = (lambda: progress.get(name)) if "fit" in node.tags else run.cluster.share_done

@@ -45,6 +45,9 @@ _OF_TRAINING = {
 }  # fmt: skip
 _OF_AN_UPDATE = {*_OF_ANY_RUN, "model", "half_life"}
 
+# The last dataset that a training, or a sweep, makes before its first fit.
+BEFORE_THE_FITS = {"plan", "shared_folds"}
+
 _NEEDED_LATER = (
     "scipy.optimize",
     "ensemble_pipeline.report.page",
@@ -236,7 +239,7 @@ class Run:
     def _arm(self) -> None:
         """What comes before the fits cannot be hurried. If it alone passes the limit, the run stops."""
         budget = self.engine.budget
-        if budget.limit and "plan" in self.pipeline.all_outputs():
+        if budget.limit and BEFORE_THE_FITS & self.pipeline.all_outputs():
             self._watchdog = threading.Timer(
                 budget.left, lambda: self.cluster.halt(budget.too_short())
             )

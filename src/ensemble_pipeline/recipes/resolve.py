@@ -17,6 +17,7 @@ from ensemble_pipeline.features.space import TRANSFORMS, FeatureSet
 from ensemble_pipeline.features.subsets import Generated, Subset, generate_subsets
 from ensemble_pipeline.learners import LEARNERS
 from ensemble_pipeline.recipes.recipe import Recipe, SubModel
+from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.structures.axes import feature_to_split
 from ensemble_pipeline.structures.language import parse
 
@@ -74,7 +75,7 @@ def _hand_out_subsets(
     return subsets, models
 
 
-def _check(model: SubModel, feature_set: FeatureSet) -> None:
+def _check(model: SubModel, recipe: Recipe, feature_set: FeatureSet) -> None:
     for library in LEARNERS[model.learner].requires:
         try:
             version(library)
@@ -82,8 +83,14 @@ def _check(model: SubModel, feature_set: FeatureSet) -> None:
             raise UserError(f"its learner requires {quote(library)}. Install it.") from None
     listed_pairs(feature_set, model.features)
     for structure in parse(model.structure).walk():
-        if structure.column is not None:
-            feature_to_split(feature_set, structure.column)
+        if (column := structure.column) is None:
+            continue
+        if column in recipe.roles.categorical and not find_column(column, feature_set.schema.names):
+            raise UserError(
+                f"the recipe splits by {quote(column)}, which the table lacks. In the papers' recipes, "
+                "name your own with --set roles.segments.player=COL --set roles.segments.opponent=COL."
+            )
+        feature_to_split(feature_set, column)
 
 
 def resolve(
@@ -93,7 +100,7 @@ def resolve(
     models = recipe.model_copy(update={"models": models}).only(only).models
     for name, model in models.items():
         with located(f"sub-model {name}"):
-            _check(model, feature_set)
+            _check(model, recipe, feature_set)
         keeps_order = LEARNERS[model.learner].takes_monotone or not feature_set.monotone
         models[name] = model.changed(
             features={

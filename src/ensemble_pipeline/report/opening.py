@@ -9,7 +9,7 @@ from ensemble_pipeline.recipes.recipe import ENSEMBLE
 def _interval(ends: tuple[float, ...]) -> str:
     low, high = ends
     if not math.isfinite(low) or low == high:
-        return "the rows are too few or too alike for an interval"
+        return "these rows give no interval"
     return f"95% interval: {low:.1%} to {high:.1%}"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ensemble_pipeline.evaluation.leaderboard import Course, Entry
 from ensemble_pipeline.evaluation.results import Results
-from ensemble_pipeline.evaluation.sweep import Sweep
+from ensemble_pipeline.evaluation.sweep import Outcome, Sweep
 from ensemble_pipeline.execution.fingerprints import file_fingerprint
 from ensemble_pipeline.metrics import Metric
 from ensemble_pipeline.model.saving import IN_MODEL_FOLDER
@@ -73,12 +73,17 @@ def _log_sub_models(
                 tracker.describe([f"{entry.status.shortfall.capitalize()}."], child)
 
 
+def _varied(outcome: Outcome) -> dict[str, Any]:
+    options = {key: value for key, value in outcome.varied.items() if key in VARIED_OPTIONS}
+    return leading(outcome.varied) | options
+
+
 def _log_settings(tracker: Tracker, sweep: Sweep) -> None:
+    tracker.log(_varied(sweep.best), {})
     for outcome in sweep.outcomes:
         tags = {"kind": "setting", "verdict": sweep.verdict(outcome)}
         tags["status"] = "saved" if outcome is sweep.best else "not saved"
-        options = {key: value for key, value in outcome.varied.items() if key in VARIED_OPTIONS}
-        settings = leading(outcome.varied) | options | outcome.recipe.model_dump(mode="json")
+        settings = _varied(outcome) | outcome.recipe.model_dump(mode="json")
         with tracker.child(sweep.name(outcome), outcome.span, tags) as child:
             tracker.log(settings, _scores_first(outcome.figures), run_id=child)
             _log_tables(tracker, outcome.tables, child)

@@ -12,9 +12,14 @@ def create_pipeline(train: Pipeline) -> Pipeline:
     best = {name: f"best_{name}" for name in nodes.KEPT}
     told = [dataset for name, dataset in best.items() if name != "train_parts"]
     steps = [
-        Node(nodes.folds_node(train), given, "shared_folds", name="fix_folds"),
         Node(
-            nodes.settings_node(train),
+            nodes.preparing_node(train),
+            ["table_summary", *given],
+            "shared_folds",
+            name="prepare_settings",
+        ),
+        Node(
+            nodes.training_node(train),
             ["shared_folds", *given],
             best | {"sweep": "sweep_figures"},
             name="train_settings",

@@ -27,7 +27,7 @@ class Setting:
 
 
 def _named(varied: Mapping[str, Any]) -> str:
-    return "--vary " + ", ".join(f"{key}={as_written(value)}" for key, value in varied.items())
+    return "setting " + ", ".join(f"{key}={as_written(value)}" for key, value in varied.items())
 
 
 def _setting(invocation: Invocation, changes: dict[str, Any], varied: dict[str, Any]) -> Setting:

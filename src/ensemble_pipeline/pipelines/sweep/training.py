@@ -31,15 +31,19 @@ class Training:
         parameters = setting.parameters.for_nodes()
         if (limit := parameters["time_limit"]) and limit > OVERHEAD:
             parameters["time_limit"] = OVERHEAD + (limit - OVERHEAD) / among
-        self.datasets = {f"params:{name}": own for name, own in parameters.items()} | dict(given)
+        self._datasets = {f"params:{name}": own for name, own in parameters.items()} | dict(given)
+
+    def make(self, name: str) -> None:
+        if name in self._datasets:
+            return
+        (node,) = self._train.only_nodes_with_outputs(name).nodes
+        inputs = {own: self[own] for own in node.inputs}
+        with located(str(self.setting)):
+            self._datasets |= node.run(inputs)
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.datasets:
-            (node,) = self._train.only_nodes_with_outputs(name).nodes
-            inputs = {own: self[own] for own in node.inputs}
-            with located(str(self.setting)):
-                self.datasets |= node.run(inputs)
-        return self.datasets[name]
+        self.make(name)
+        return self._datasets[name]
 
     @property
     def labelled(self) -> LabelledTable:
@@ -47,12 +51,12 @@ class Training:
 
     def take_folds(self, validation: Validation, folds: Split) -> None:
         recipe = self["params:recipe_settings"].model_copy(update={"validation": validation})
-        self.datasets |= {"params:recipe_settings": recipe, "split": folds}
+        self._datasets |= {"params:recipe_settings": recipe, "split": folds}
 
     def take_seconds(self, seconds: float) -> None:
         engine: Engine = self["engine"]
         budget = engine.budget.part(seconds, self["params:time_limit"])
-        self.datasets["engine"] = replace(engine, budget=budget)
+        self._datasets["engine"] = replace(engine, budget=budget)
 
 
 def _folds_like(training: Training, widest: Training) -> SharedFolds:

@@ -17,7 +17,7 @@ function show(place) {
   const [threshold, flagged, precision, recall] = cuts[place];
   slider.value = place;
   found.textContent =
-    `A threshold of ${threshold} flags ${percent(flagged)} of the validation rows, ` +
+    `A threshold of ${threshold} flags ${percent(flagged)} of the ${finder.dataset.flagged}, ` +
     `with a precision of ${percent(precision)} and a recall of ${percent(recall)}.`;
 }
 
