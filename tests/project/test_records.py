@@ -182,3 +182,12 @@ def test_the_sweep_is_a_pipeline_that_knows_when_it_is_current(project, monkeypa
         project.write(f"vary: {{{PENALTY}: {penalties}}}", "conf/local/parameters.yml")
         assert ("train_settings" in kedro_run(project, "sweep", **given)) == is_run
         assert pd.read_csv("data/08_reporting/sweep.csv")[PENALTY].tolist() == penalties
+
+
+def test_the_fits_of_a_training_are_stale_once_a_sweep_has_cleared_them_away(project, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    recipe = recipe_file(project.folder)
+    kedro_run(project, "train", recipe=recipe)
+    kedro_run(project, "sweep", recipe=recipe, vary={PENALTY: [1, 10]})
+    with pytest.raises(UserError, match="is stale"):
+        kedro_run(project, "ensembling", recipe=recipe)

@@ -99,7 +99,7 @@ def test_what_was_cut_or_stopped_is_reported_everywhere(lab, capsys):
         in capsys.readouterr().out
     )
     (page,) = [file.read_text() for file in lab.folder.rglob("report.html")]
-    assert page.count(">stopped by the time limit<") == 1
+    assert page.count("; stopped by the time limit<") == 1
     assert page.count(">cut: no time left<") == 2
 
 

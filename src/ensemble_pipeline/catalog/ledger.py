@@ -85,8 +85,18 @@ class Ledger:
             self.records[name] = Provenance(node.name, code, inputs, self._place(name), stamp)
             self._remade.add(name)
             self._causes.clear()
-            written = {own: asdict(record) for own, record in self.records.items()}
-            storage.write_bytes(self._file, json.dumps(written).encode())
+            self._write()
+
+    def _write(self) -> None:
+        written = {name: asdict(record) for name, record in self.records.items()}
+        storage.write_bytes(self._file, json.dumps(written).encode())
+
+    def forget_unless_remade(self, names: Collection[str]) -> None:
+        """Those of these datasets that are from earlier runs are no longer current."""
+        for name in set(names) - self._remade:
+            self.records.pop(name, None)
+        self._causes.clear()
+        self._write()
 
     def has_remade(self, names: Collection[str]) -> bool:
         """Whether the run at hand has saved all these datasets."""

@@ -227,9 +227,15 @@ class Run:
         if not self.manner.lasting:
             self._discard_work(claimed)
             return
-        wholes = (product_pipelines()[name] for name in ("train", "sweep", "update"))
-        if any(self.catalog.ledger.has_remade(whole.all_outputs()) for whole in wholes):
-            cache.forget_unused()
+        self._forget_earlier_work()
+
+    def _forget_earlier_work(self) -> None:
+        """After a whole pipeline. Datasets of the others may name files that go with it."""
+        pipelines, ledger = product_pipelines(), self.catalog.ledger
+        wholes = [pipelines[name].all_outputs() for name in ("train", "sweep", "update")]
+        if any(map(ledger.has_remade, wholes)):
+            ledger.forget_unless_remade(set[str]().union(*wholes))
+            self.engine.cache.forget_unused()
 
     def _discard_work(self, claimed: Claim) -> None:
         if self.engine.cache.root != str(claimed.private):

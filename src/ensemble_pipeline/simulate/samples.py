@@ -15,7 +15,8 @@ _SAMPLES = {
 
 def sample_setting(what: str, recipe: str) -> str:
     """The `label` of the sample that suits a recipe, or the path of its `train` or `test` rows."""
-    name, label = _SAMPLES.get(recipe.partition("_")[0], _SAMPLES["auto"])
+    family = "auto" if Path(recipe).suffix else recipe.partition("_")[0]
+    name, label = _SAMPLES.get(family, _SAMPLES["auto"])
     return label if what == "label" else f"{_FOLDER}/{name.format(what)}"
 
 
