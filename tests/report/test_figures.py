@@ -55,6 +55,13 @@ def test_effects_are_the_mean_probability_with_one_value_in_every_row(lab):
             assert chance == pytest.approx(run.proba(alike).mean(), abs=1e-4)
 
 
+def test_typed_durations_and_long_decimals_are_shown_as_people_write_them(lab):
+    rows = people()
+    rows = rows.assign(age=pd.to_timedelta(rows.age // 10, unit="m"), member=rows.member / 3)
+    effects = lab.run(["effects"], lab.write(rows, "typed.parquet")).effects
+    assert (effects["age"][0][0], effects["member"][1][0]) == ("0:01:00", "0.333333")
+
+
 def test_each_sub_model_is_measured_by_segment(lab):
     rows, split = people(900), {"split": {"learner": "logistic", "structure": "by(country)"}}
     run = lab.train(rows, recipe_file(lab.folder, LOGISTIC | split))

@@ -1,7 +1,9 @@
 """How the probability moves along a column: its mean over some rows, each given the same value."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -15,6 +17,7 @@ from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.model.ensemble import Ensemble
 from ensemble_pipeline.model.explain import items_at
 from ensemble_pipeline.schema.cells import as_text
+from ensemble_pipeline.schema.column import Column
 from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame, evenly, join_frames
 from ensemble_pipeline.schema.hashing import EMPTY
@@ -30,6 +33,7 @@ _FEWEST_ROWS = 5
 _SAMPLED_ROWS = 4000
 _SAMPLED_BLOCKS = 12
 _AVERAGED_ROWS = 200
+_MANY_DECIMALS = re.compile(r"-?[0-9]+\.[0-9]{7,}")
 
 # For each column, some of its values as they were typed, each with the mean probability.
 Effects = dict[str, list[tuple[str, float]]]
@@ -68,6 +72,17 @@ def _commonest(keys: Keys, among: Integers) -> Iterator[Integers]:
             yield among[keys[among] == distinct[j]]
 
 
+def _name_of(column: Column, number: float, cell: str) -> str:
+    """The cell as it was typed, unless a program's digits would tell a reader little."""
+    if column.kind == "presence":
+        return "(filled)" if number else "(empty)"
+    if column.name.endswith(LIST_MARK):
+        return "1 item" if number == 1 else f"{number:g} items"
+    if column.kind == "time" and cell.isdigit():
+        return str(timedelta(seconds=number))
+    return f"{number:.6g}" if column.kind == "number" and _MANY_DECIMALS.fullmatch(cell) else cell
+
+
 def _values(
     schema: Schema, frame: Frame, name: str, cells: list[str]
 ) -> list[tuple[str, Integers]]:
@@ -77,16 +92,9 @@ def _values(
         numbers = frame.numbers[columns.index((name,))]
     if (name,) in (columns := [own.columns for own in schema.categories]):
         keys = frame.keys[columns.index((name,))]
-    values = []
-    for rows in _along(numbers):
-        number, text = numbers[rows[0]], cells[rows[0]]
-        if schema[name].kind == "presence":
-            text = "(filled)" if number else "(empty)"
-        elif name.endswith(LIST_MARK):
-            text = f"{number:g} item" + ("" if number == 1 else "s")
-        elif text == str(number) and not number.is_integer():
-            text = f"{number:.6g}"
-        values.append((text, rows))
+    values = [
+        (_name_of(schema[name], numbers[rows[0]], cells[rows[0]]), rows) for rows in _along(numbers)
+    ]
     for rows in _commonest(keys, np.flatnonzero(np.isnan(numbers))):
         values.append(("(empty)" if keys[rows[0]] == EMPTY else cells[rows[0]], rows))
     return values
