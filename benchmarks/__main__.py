@@ -174,10 +174,11 @@ def games(data: Path) -> None:
 
 
 @benchmarks.command("many-games")
-@click.option("--rows", default=3_000_000)
-def many_games(rows: int) -> None:
+@click.option("--rows", default="75000,3000000")
+def many_games(rows: str) -> None:
     """Its claims on splitting at its own size, on the project's simulated games."""
-    papers.many_games(rows)
+    for size in rows.split(","):
+        papers.many_games(int(size))
 
 
 @benchmarks.command("click-paper")

@@ -1,7 +1,7 @@
 # One logistic regression against one for each hero, plain as in the paper and then pooled.
 extends: hearthstone
 
-# So that the paper's 3 million rows are fitted at once, and not streamed. A core needs up to 8 GB.
+# So that the paper's 3 million rows are fitted at once, and not streamed. Each core holds them all.
 validation: {large_rows: 4000000, large_cells: 400000000}
 
 models:
