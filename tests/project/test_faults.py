@@ -5,16 +5,19 @@ import os
 import shutil
 import signal
 import subprocess
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from numpy.testing import assert_allclose
+from py4j.java_gateway import GatewayClient
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
 from ensemble_pipeline.catalog import published
 from ensemble_pipeline.catalog.output import claim
 from ensemble_pipeline.project.exits import short_errors
+from ensemble_pipeline.project.quiet import quiet
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
 from ensemble_pipeline.training import fitting as training
@@ -260,3 +263,12 @@ def test_a_misspelt_label_gets_a_short_message_without_waiting_for_java(workplac
     )
     assert done.stdout == ""
     assert not (workplace.folder / "spark.log").exists()
+
+
+def test_ctrl_c_within_a_call_to_java_logs_no_traceback(caplog):
+    client, connection = GatewayClient(), Mock(socket=None)
+    connection.send_command.side_effect = KeyboardInterrupt
+    client.deque.append(connection)
+    with quiet, pytest.raises(KeyboardInterrupt):
+        client.send_command("")
+    assert not caplog.records

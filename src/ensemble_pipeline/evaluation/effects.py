@@ -127,9 +127,8 @@ def _trace(file: str, table: Table, columns: list[str]) -> Effects:
     numbers = table.sample_numbers(
         sample_size(table.width(), _SAMPLED_ROWS), blocks=_SAMPLED_BLOCKS
     )
-    if not (
-        sheets := list(labelled_sheets(schema.label, table.at(numbers, needed_columns(schema))))
-    ):
+    sheets = list(labelled_sheets(schema.label, table.at(numbers, needed_columns(schema))))
+    if not sheets:
         return {}
     frame = join_frames([schema.frame(sheet) for sheet in sheets])
     rows = evenly(len(frame), _AVERAGED_ROWS)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from ensemble_pipeline.errors import redact
 from ensemble_pipeline.process import SharedChange
@@ -21,6 +22,11 @@ def _set_level(name: str, level: int, undo: ExitStack) -> None:
 def _hide_secrets(record: logging.LogRecord) -> bool:
     record.msg, record.args = redact(record.getMessage()), None
     return True
+
+
+def _is_not_py4js(record: logging.LogRecord) -> bool:
+    """Py4J writes a traceback to the root logger when Ctrl-C meets one of its calls."""
+    return Path(record.pathname).parent.name != "py4j"
 
 
 def _show_kedros_log(undo: ExitStack) -> None:
@@ -43,6 +49,8 @@ def _quiet() -> Iterator[None]:
             warnings.simplefilter("ignore")
             for name in _LIBRARIES:
                 _set_level(name, logging.CRITICAL, undo)
+            logging.root.addFilter(_is_not_py4js)
+            undo.callback(logging.root.removeFilter, _is_not_py4js)
         yield
 
 
