@@ -19,7 +19,7 @@ def _quality(results: Results) -> list[str]:
     rows = f"{count:,} {results.side} rows"
     if not 0 < own.base_rate < 1:
         return [f"The {rows} are all of one class, so they cannot show how good the model is."]
-    gain = 1 - own.logloss / own.base_logloss
+    gain = 1 - own.normalised_entropy
     return [
         f"Shown one “{label.positive}” row and one “{label.negative}” row from the {rows}, the model "
         f"ranks the two the right way round {own.auc:.1%} of the time "

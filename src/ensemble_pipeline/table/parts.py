@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -135,6 +136,9 @@ class Table:
     def blocks(self, start: int = 0, stop: int | None = None, rows: int = 0) -> list[Block]:
         stop, rows = len(self) if stop is None else stop, rows or self.block_rows
         return [(at, min(at + rows, stop)) for at in range(start, stop, rows)]
+
+    def whole_parts(self) -> list[Block]:
+        return list(pairwise(self._starts.tolist()))
 
     def followed_by(self, other: "Table") -> "Table":
         return replace(self, key=self.key + other.key, parts=self.parts + other.parts)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -48,9 +48,9 @@ def _draw_parts(
 
 
 def draw(runner: Runner, folder: str, table: Table, schema: Schema, sampling: Sampling) -> Table:
-    blocks = list(pairwise(np.cumsum([0, *(part.rows for part in table.parts)]).tolist()))
     task = partial(_draw_parts, table, schema, sampling, folder)
-    drawn = list(chain.from_iterable(runner.map(task, share_out(blocks, 2 * runner.workers))))
+    shares = share_out(table.whole_parts(), 2 * runner.workers)
+    drawn = list(chain.from_iterable(runner.map(task, shares)))
     labels = sum((own for _, own in drawn), Counter[str]())
     negatives, positives = schema.label.tally(labels)
     if negatives + positives < limits.FEWEST_ROWS or min(negatives, positives) < 2:

@@ -17,6 +17,15 @@ PUBLISHED = (
 )
 
 
+def describing(ensemble: str, parts: str, importance: str, effects: str) -> list[Node]:
+    """The nodes that find what the columns do, between the datasets of these names."""
+    given = ["engine", ensemble, parts]
+    return [
+        Node(nodes.rank_columns, given, importance, name="rank_columns"),
+        Node(nodes.trace_effects, [*given, importance], effects, name="trace_effects"),
+    ]
+
+
 def publishing(inputs: list[str]) -> Node:
     return Node(nodes.publish, inputs, {name: name for name in PUBLISHED}, name="publish")
 
@@ -31,18 +40,7 @@ def create_pipeline() -> Pipeline:
             "test_scores",
             name="score_test_rows",
         ),
-        Node(
-            nodes.rank_columns,
-            ["engine", "ensemble", "train_parts"],
-            "importance",
-            name="rank_columns",
-        ),
-        Node(
-            nodes.trace_effects,
-            ["engine", "ensemble", "train_parts", "importance"],
-            "effects",
-            name="trace_effects",
-        ),
+        *describing("ensemble", "train_parts", "importance", "effects"),
         Node(
             nodes.evaluate,
             [

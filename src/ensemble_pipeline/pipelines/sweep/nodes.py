@@ -9,8 +9,6 @@ from kedro.pipeline import Pipeline
 
 from ensemble_pipeline.catalog.output import SWEEP_DOCUMENTS
 from ensemble_pipeline.catalog.tables import GivenTable
-from ensemble_pipeline.evaluation import effects, scoring
-from ensemble_pipeline.evaluation.effects import Effects
 from ensemble_pipeline.evaluation.results import Figures
 from ensemble_pipeline.evaluation.scored import Scored, out_of_fold
 from ensemble_pipeline.evaluation.sweep import Outcome, Sweep, gaps
@@ -130,14 +128,6 @@ def training_node(train: Pipeline) -> Callable[..., dict[str, Any]]:
         return _train_in_turn(engine, trainings)
 
     return train_settings
-
-
-def describe_best(
-    engine: Engine, ensemble: Ensemble, training: Table
-) -> tuple[dict[str, float], Effects]:
-    """Measure how far each column moves the best model's log odds, and in which direction."""
-    importance = scoring.importance(engine, ensemble, training)
-    return importance, effects.trace(engine, ensemble, training, importance)
 
 
 def publish_sweep(

@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from ensemble_pipeline.pipelines.evaluation.pipeline import PUBLISHED
+from ensemble_pipeline.pipelines.evaluation.pipeline import PUBLISHED, describing
 from ensemble_pipeline.pipelines.sweep import nodes
 
 
@@ -25,12 +25,7 @@ def create_pipeline(train: Pipeline) -> Pipeline:
             name="train_settings",
             tags="fit",
         ),
-        Node(
-            nodes.describe_best,
-            ["engine", "best_ensemble", "best_train_parts"],
-            ["best_importance", "best_effects"],
-            name="describe_best",
-        ),
+        *describing("best_ensemble", "best_train_parts", "best_importance", "best_effects"),
         Node(
             nodes.publish_sweep,
             ["sweep_figures", *told, "best_importance", "best_effects"],

@@ -7,8 +7,7 @@ import numpy as np
 
 from ensemble_pipeline.catalog.tables import GivenTable, open_table
 from ensemble_pipeline.errors import quote
-from ensemble_pipeline.evaluation import effects, scoring
-from ensemble_pipeline.evaluation.effects import Effects
+from ensemble_pipeline.evaluation import scoring
 from ensemble_pipeline.evaluation.results import Figures, measure
 from ensemble_pipeline.evaluation.scoring import Assessment
 from ensemble_pipeline.execution.engine import Engine
@@ -127,14 +126,6 @@ def score_later_rows(
     source = open_table(engine, table, "test_table")
     test = ingest_by_schema(engine, source, reading, ensemble.schema, labelled=True)
     return scoring.assess(engine, ensemble, test)
-
-
-def rank_columns_anew(
-    engine: Engine, ensemble: Ensemble, table: Table
-) -> tuple[dict[str, float], Effects]:
-    """Measure how far each column moves the log odds of the new rows, and in which direction."""
-    importance = scoring.importance(engine, ensemble, table)
-    return importance, effects.trace(engine, ensemble, table, importance)
 
 
 def _parents_figures(parent: Parent, new_folds: Folds) -> dict[str, float]:

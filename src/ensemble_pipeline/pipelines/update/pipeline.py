@@ -5,7 +5,7 @@ from typing import Any
 
 from kedro.pipeline import Node, Pipeline
 
-from ensemble_pipeline.pipelines.evaluation.pipeline import publishing
+from ensemble_pipeline.pipelines.evaluation.pipeline import describing, publishing
 from ensemble_pipeline.pipelines.update import nodes
 
 
@@ -39,7 +39,6 @@ def create_pipeline() -> Pipeline:
             ["engine", "new_ensemble", "test_table", "params:reading"],
             "new_test_scores",
         ),
-        (nodes.rank_columns_anew, ["engine", "new_ensemble", "new_parts"], described),
         (
             nodes.evaluate_update,
             [*rows, "new_fits", "new_ensemble", *stacked, "new_test_scores"],
@@ -47,6 +46,7 @@ def create_pipeline() -> Pipeline:
         ),
     ]
     steps = [Node(step, inputs, outputs, name=step.__name__) for step, inputs, outputs in wiring]
+    steps += describing("new_ensemble", "new_parts", *described)
     told = ["new_ensemble", "new_figures", "new_summary", "parent_recipe"]
     steps.append(publishing([*told, *stacked, "new_test_scores", *described]))
     return Pipeline(steps, namespace="update", prefix_datasets_with_namespace=False).tag("update")
