@@ -1,6 +1,7 @@
 """Array types, and the decorator for compiled loops."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -8,6 +9,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from ensemble_pipeline.loop_cache import LoopCache
 
 # NumPy's stubs lose the precision in most operations, so these two name intent only.
 Floats = NDArray[Any]
@@ -19,10 +22,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _jit(function: _Function, **options: Any) -> _Function:
-    try:
-        return cast(_Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # Numba can write to no folder, so each process compiles for itself.
-        return cast(_Function, numba.njit(**options)(function))
+    loop = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # No folder can be written, so each process compiles for itself.
+        loop._cache = LoopCache(function)
+    return cast(_Function, loop)
 
 
 def compiled(function: _Function) -> _Function:

@@ -20,7 +20,8 @@ OWN_CODE = (
     "pipelines/ingestion", "pipelines/features", "pipelines/training", "pipelines/search",
     "pipelines/ensembling", "pipelines/evaluation", "pipelines/prediction", "pipelines/update",
     "pipelines/sweep",
-    "arrays.py", "inputs.py", "limits.py", "metrics.py", "migrations.py", "stored.py", "tokens.py",
+    "arrays.py", "inputs.py", "limits.py", "loop_cache.py", "metrics.py", "migrations.py",
+    "stored.py", "tokens.py",
 )  # fmt: skip
 
 

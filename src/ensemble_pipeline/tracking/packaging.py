@@ -13,8 +13,8 @@ from ensemble_pipeline.plugins import import_plugins
 
 _PACKAGE = Path(__file__).parents[1]
 _SCORING_CODE = (
-    "__init__.py", "arrays.py", "cores.py", "errors.py", "inputs.py", "limits.py", "metrics.py",
-    "migrations.py", "plugins.py", "registry.py", "stored.py", "tokens.py",
+    "__init__.py", "arrays.py", "cores.py", "errors.py", "inputs.py", "limits.py", "loop_cache.py",
+    "metrics.py", "migrations.py", "plugins.py", "registry.py", "stored.py", "tokens.py",
     "features", "learners", "model", "schema", "structures",
 )  # fmt: skip
 _REQUIREMENTS = (
