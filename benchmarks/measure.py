@@ -5,8 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,17 +44,30 @@ def read_into_memory(path: Path) -> None:
             pass
 
 
+@contextmanager
+def _on_cores(count: int | None) -> Iterator[None]:
+    """For this process too, or the watching of memory would be free only where a core is idle."""
+    if not count:
+        yield
+        return
+    own = psutil.Process()
+    allowed = own.cpu_affinity()
+    own.cpu_affinity(allowed[:count])
+    try:
+        yield
+    finally:
+        own.cpu_affinity(allowed)
+
+
 def measure(*command: object, folder: Path = WORK, cores: int | None = None) -> Cost:
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
-    with (folder / "commands.log").open("a") as log:
+    with (folder / "commands.log").open("a") as log, _on_cores(cores):
         started, peak = time.perf_counter(), 0
         process = subprocess.Popen(
             list(map(str, command)), cwd=folder, stdout=log, stderr=log, env=environment
         )
         watched = psutil.Process(process.pid)
-        if cores:
-            watched.cpu_affinity(watched.cpu_affinity()[:cores])
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1.5)
