@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
@@ -10,8 +11,10 @@ from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.inputs import Batch, Inputs
 from ensemble_pipeline.learners.contract import Job
 from ensemble_pipeline.learners.online import start_online
+from ensemble_pipeline.reading import reader
+from ensemble_pipeline.table import parts, sharing
 from ensemble_pipeline.training.streamed import merge_as_tree
-from tests.support import InTurn, people, recipe_file
+from tests.support import InTurn, Lab, people, recipe_file
 
 EFFECTS = np.random.default_rng(0).normal(0, 0.7, 4096)
 
@@ -65,3 +68,24 @@ def test_a_stream_has_a_learning_curve_that_ends_at_its_figure(lab):
     assert (len(steps), steps[0] < 20, steps[-1]) == (5, True, 200)
     assert losses[-1] < losses[0]
     assert losses[-1] == pytest.approx(entry.figures["validation_logloss"], rel=0.01)
+
+
+def test_a_stream_is_the_same_wherever_parts_end_and_reads_shared_ones_once(lab, monkeypatch):
+    monkeypatch.setattr(parts, "rows_per_part", lambda _: 256)
+    monkeypatch.setattr(reader, "rows_per_part", lambda _: 256)
+    monkeypatch.setattr(sharing, "_TASK_BYTES", 3000)
+    table = people(20_000)
+    file, recipe = (
+        lab.write(table, "t.csv"),
+        recipe_file(lab.folder, validation={"large_rows": 1000}),
+    )
+    whole, cut = Lab(lab.folder / "whole").train(file, recipe), lab.train(file, recipe, workers=3)
+    assert_array_equal(cut.proba(table), whole.proba(table))
+    stored = cut.folds.labelled.table
+    assert stored.whole_parts() != whole.folds.labelled.table.whole_parts()
+    assert stored.by_parts(stored.blocks()) == stored.whole_parts()
+    apart = stored.blocks()[::2]
+    steps = stored.by_parts(apart)
+    assert [row for own in steps for row in range(*own)] == [
+        r for own in apart for r in range(*own)
+    ]

@@ -16,6 +16,7 @@ RATES = (0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
 # Added to the summed squared gradients. It acts as a prior: a rare slot moves little at first.
 DAMPING = np.float32(4)
 _ROWS_AHEAD = 2
+_SLOTS_AT_ONCE = 2**14  # The sums of a merge then stay in the cache.
 
 
 @compiled_in_place
@@ -91,11 +92,13 @@ def merge_tables(base: Floats, replicas: Iterable[Floats], rate: float) -> Float
     step sizes times the curvature. Solving that for each replica's optimum makes the moves of a
     rare slot add up, and those of a common one average, as they would in a single pass.
     """
-    sums = np.zeros((len(base), base.shape[1] + 1), np.float32)
-    for replica in replicas:
-        _gather(base, replica, rate, sums)
-    merged = np.empty_like(base)
-    _settle(base, sums, merged)
+    tables, merged = list(replicas), np.empty_like(base)
+    for start in range(0, len(base), _SLOTS_AT_ONCE):
+        own = slice(start, start + _SLOTS_AT_ONCE)
+        sums = np.zeros((len(base[own]), base.shape[1] + 1), np.float32)
+        for table in tables:
+            _gather(base[own], table[own], rate, sums)
+        _settle(base[own], sums, merged[own])
     return merged
 
 

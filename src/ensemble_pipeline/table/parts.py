@@ -1,7 +1,7 @@
 """A table is a list of parts. Readers ask for row numbers, and never see where parts end."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -139,6 +139,19 @@ class Table:
 
     def whole_parts(self) -> list[Block]:
         return list(pairwise(self._starts.tolist()))
+
+    def by_parts(self, blocks: Iterable[Block]) -> list[Block]:
+        """The same rows, cut where parts end instead. A part that neighbours share is then read once."""
+        runs: list[Block] = []
+        for start, stop in blocks:
+            if runs and runs[-1][1] == start:
+                start = runs.pop()[0]
+            runs.append((start, stop))
+        steps: list[Block] = []
+        for start, stop in runs:
+            within = self._starts[(self._starts > start) & (self._starts < stop)]
+            steps += pairwise([start, *within.tolist(), stop])
+        return steps
 
     def followed_by(self, other: "Table") -> "Table":
         return replace(self, key=self.key + other.key, parts=self.parts + other.parts)

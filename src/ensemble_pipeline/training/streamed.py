@@ -23,6 +23,7 @@ from ensemble_pipeline.table.parts import Block
 from ensemble_pipeline.training.fit import Fit, FitResult, Scores
 
 _MIXED_BLOCKS = 8
+_PLACES_IN_A_MIX = 4
 _WANTED_MIXES = 8
 _MOST_OPENING_SHARE = 1 / 8
 _MOST_SPENT_SHARE = 1 / 2
@@ -56,16 +57,23 @@ def _count_opening(fit: Fit, blocks: int) -> int:
 
 
 def _mixes(fit: Fit, blocks: Sequence[Block]) -> list[Mix]:
-    """Each mix is a few blocks from far apart, whose rows are shuffled together.
+    """Each mix is a few blocks from places far apart, whose rows are shuffled together.
 
+    A place gives neighbours, since a file that was read in pieces has parts that span two blocks.
     Every replica gets as many in every round, so that none waits for another.
     """
     rows = fit.folds.labelled.training_rows
     shares = _count_replicas(rows) * _count_rounds(rows)
     per_mix = min(_MIXED_BLOCKS, max(2, len(blocks) // _WANTED_MIXES))
     count = min(len(blocks), shares * math.ceil(len(blocks) / per_mix / shares))
-    order = np.random.default_rng(fit.seed).permutation(count)
-    return [blocks[i::count] for i in order]
+    if not count:
+        return []
+    mixes: list[list[Block]] = [[] for _ in range(count)]
+    stretch = count * max(1, per_mix // _PLACES_IN_A_MIX)
+    for start in range(0, len(blocks), stretch):
+        for mix, run in zip(mixes, share_out(blocks[start : start + stretch], count), strict=False):
+            mix += run
+    return [mixes[i] for i in np.random.default_rng(fit.seed).permutation(count)]
 
 
 def _in_steps(batch: Batch, seed: int | list[int]) -> Iterator[Batch]:
@@ -77,7 +85,7 @@ def _in_steps(batch: Batch, seed: int | list[int]) -> Iterator[Batch]:
 
 def _shuffled(fit: Fit, blocks: Mix, seed: int) -> Iterator[Batch]:
     batch = join_batches(
-        fit.training_batch(fit.thin_negatives(fit.folds.read([s], fit.fold))) for s in blocks
+        fit.training_batch(fit.thin_negatives(rows)) for rows in fit.folds.stream(blocks, fit.fold)
     )
     return _in_steps(batch, [fit.seed, seed, blocks[0][0]])
 

@@ -1,7 +1,7 @@
 """Split a table into folds, and give tasks the rows of each."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -78,9 +78,14 @@ class Folds(Split):
             return load(self.shuffled[block[0] // self.labelled.table.block_rows])
         return self.labelled.read(block)
 
+    def stream(self, blocks: Sequence[Block], fold: int) -> Iterator[Rows]:
+        """A fold's training rows in these blocks, in whatever steps are quickest to read."""
+        for step in blocks if self.shuffled else self.labelled.table.by_parts(blocks):
+            rows = self.block(step)
+            yield rows.where(self.scheme.trains(rows, fold))
+
     def read(self, blocks: Sequence[Block], fold: int) -> Rows:
-        each = map(self.block, blocks)
-        return join_rows([rows.where(self.scheme.trains(rows, fold)) for rows in each])
+        return join_rows(list(self.stream(blocks, fold)))
 
     def training(self, fold: int) -> Rows:
         """A fold's training rows: all of them, or a sample if the table is large."""
