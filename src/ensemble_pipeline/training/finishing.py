@@ -18,7 +18,8 @@ from ensemble_pipeline.training.calibration import shift_to, stretch
 from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
 
 _STRENGTHS = np.linspace(0, 1, 11)
-_LEVEL_ROWS = 50_000
+_LEVEL_ROWS = 300_000
+_RARER_FOR_HALF_A_SHIFT = 400
 
 
 def _strength(metric: Metric, plain: Floats, pooled: Floats, rows: Rows) -> float:
@@ -53,11 +54,16 @@ def _judge(fit: Fit, scores: Scores) -> tuple[Finish, Floats]:
     return finishes[-1], slope * (scores.plain + strength * scores.pooled) + intercept
 
 
-def _level(fit: Fit, terms: list[Term]) -> float:
-    """The intercept with which a refit's stretched terms predict the rate of its own rows."""
+def _level(fit: Fit, terms: list[Term], *, stretched: bool) -> float:
+    """The intercept with which a refit predicts the rate of its own rows.
+
+    A stream's level has only wandered a little, so a sample with few of a class moves it less.
+    """
     rows = fit.folds.training(fit.fold).thinned(_LEVEL_ROWS)
     logits = score_terms(terms, fit.training_batch(rows).inputs, fit.positions(rows))
-    return shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
+    shift = shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
+    rarer = float(min(rows.label.sum(), (1 - rows.label).sum()))
+    return shift if stretched else shift * rarer / (rarer + _RARER_FOR_HALF_A_SHIFT)
 
 
 def finish(fit: Fit, result: FitResult, runner: Runner | None) -> FitResult:
@@ -72,6 +78,8 @@ def finish(fit: Fit, result: FitResult, runner: Runner | None) -> FitResult:
     for term in result.terms:
         if weight := term.weight * chosen.slope * (chosen.strength if term.pooled else 1):
             terms.append(replace(term, weight=weight, pooled=False))
-    if runner and fit.earlier and chosen.slope != 1:
-        chosen = replace(chosen, intercept=run_one(runner, partial(_level, fit, terms)))
+    chosen = replace(chosen, intercept=chosen.intercept + chosen.slope * result.finish.intercept)
+    if runner and fit.earlier and (chosen.slope != 1 or fit.planned.route == "stream"):
+        level = partial(_level, fit, terms, stretched=chosen.slope != 1)
+        chosen = replace(chosen, intercept=run_one(runner, level))
     return replace(result, terms=tuple(terms), scores=Scores(logits), finish=chosen)

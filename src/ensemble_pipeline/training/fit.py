@@ -162,7 +162,8 @@ class Fit:
         return quarters
 
     @cached_property
-    def _validation(self) -> Batch:
+    def validation(self) -> Batch:
+        """The held-out rows that stop fits."""
         assert self.held_out is not None
         batch = self.held_out[0]
         return batch if len(batch) == len(self.stopping) else batch.take(self.stopping)
@@ -179,7 +180,7 @@ class Fit:
         job = self.learner.checked(job)
         if not validated or self.held_out is None:
             return job
-        return replace(job, validation=self._validation, quarters=self.quarters[self.stopping])
+        return replace(job, validation=self.validation, quarters=self.quarters[self.stopping])
 
     def _changes(self, terms: Sequence[Term], validated: Sequence[Fitted]) -> Floats:
         """For each judge, what its stopping points add to the logits of the rows that stop fits."""
@@ -189,7 +190,7 @@ class Fit:
         select = Selector(positions, len(self.stopping))
         for fitted in validated:
             assert fitted.quarter_logits is not None
-            change = fitted.quarter_logits - fitted.model.predict(self._validation.inputs)
+            change = fitted.quarter_logits - fitted.model.predict(self.validation.inputs)
             for term in terms:
                 if term.model is fitted.model:
                     rows = select(term.conditions)

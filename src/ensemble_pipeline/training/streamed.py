@@ -16,11 +16,13 @@ from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Curve, Stream
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
+from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
-from ensemble_pipeline.training.fit import Fit, FitResult, Scores
+from ensemble_pipeline.training.calibration import shift_to
+from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
 
 _MIXED_BLOCKS = 8
 _PLACES_IN_A_MIX = 4
@@ -135,9 +137,7 @@ def _judge(fit: Fit, file: str, folder: str) -> tuple[str, Floats | None]:
 
 
 def _loss_of(fit: Fit, file: str) -> float:
-    job = fit.job()
-    assert job.validation is not None
-    return job.loss_of(load(file).model().predict(job.validation.inputs))
+    return fit.job().loss_of(load(file).model().predict(fit.validation.inputs))
 
 
 def _merge_and_measure(
@@ -152,13 +152,23 @@ def _merge_and_measure(
 
 
 def _save_terms(fit: Fit, file: str, folder: str, late: bool) -> str:
-    """If time allows, the state first learns the held-out rows too."""
+    """If time allows, the state first learns the held-out rows too.
+
+    The file then also has the new logits and the weights of the rows that stop fits.
+    """
     state: Stream = load(file)
-    if fit.folds.catches_up and not late:
-        assert fit.held_out is not None
-        for batch in _in_steps(fit.held_out[0], fit.seed):
-            state.advance(batch)
-    return save(folder, (Term(state.model()),))
+    if late or not fit.folds.catches_up:
+        return save(folder, (Term(state.model()), None))
+    assert fit.held_out is not None
+    for batch in _in_steps(fit.held_out[0], fit.seed):
+        state.advance(batch)
+    model, rows = state.model(), fit.validation
+    return save(folder, (Term(model), (model.predict(rows.inputs), rows.weight)))
+
+
+def _back_to_level(judged: Floats, logits: Floats, weight: Floats) -> float:
+    """A stream's mean prediction wanders with its last rows, and the judged one is what is calibrated."""
+    return shift_to(float(np.average(sigmoid(judged), weights=weight)), logits, weight)
 
 
 @dataclass(frozen=True)
@@ -250,10 +260,11 @@ def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> 
     files = [passes[number].scores_file for number in best]
     agreed = len(set(files)) == 1
     scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
-    terms = load(passes[best[-1]].terms_file)
+    term, caught_up = load(passes[best[-1]].terms_file)
     tuned_settings = {"passes": int(best[-1]) + 1}
+    shift = 0 if caught_up is None else _back_to_level(scores.by_judge[-1], *caught_up)
     return FitResult(
-        terms, scores, tuned_settings, hit_deadline=passes[-1].late, rows_seen=rows_seen
+        (term,), scores, tuned_settings, Finish(intercept=shift), passes[-1].late, rows_seen
     )
 
 

@@ -170,9 +170,10 @@ def continue_in_a_task(fit: Continuation) -> FitResult:
 
 
 def continue_in_rounds(fit: Continuation, runner: Runner, folder: str) -> FitResult:
-    """Each term learns the whole logit, so none of the intercept is left."""
+    """Each term learns the whole logit, so none of the old intercept is left."""
     count = len(fit.old.terms)
     each = [fit_in_rounds(replace(fit, term=term), runner, folder) for term in range(count)]
     terms = tuple(replace(result.terms[0], weight=1 / count) for result in each)
     scores = Scores(np.mean([result.scores.plain for result in each], axis=0))
-    return FitResult(terms, scores, each[0].tuned_settings, curve=each[0].curve)
+    finish = Finish(intercept=float(np.mean([result.finish.intercept for result in each])))
+    return FitResult(terms, scores, each[0].tuned_settings, finish, curve=each[0].curve)
