@@ -4,6 +4,7 @@ import difflib
 import errno
 import os
 import re
+import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -91,4 +92,19 @@ def full_disk_unwrapped() -> Iterator[None]:
         for code in FULL_DISK:
             if os.strerror(code) in shown and getattr(error, "errno", None) != code:
                 raise OSError(code, os.strerror(code)) from error
+        raise
+
+
+@contextmanager
+def interrupt_kept() -> Iterator[None]:
+    """Raise Ctrl-C as itself, and not as the error of a clean-up that then failed."""
+    handled = sys.exc_info()[1]  # The caller may be dealing with an earlier one.
+    try:
+        yield
+    except Exception as error:
+        earlier = error.__context__
+        while isinstance(earlier, Exception):
+            earlier = earlier.__context__
+        if isinstance(earlier, KeyboardInterrupt) and earlier is not handled:
+            raise earlier from None
         raise

@@ -11,12 +11,15 @@ import psutil
 import pytest
 from numpy.testing import assert_allclose
 from py4j.java_gateway import GatewayClient
+from py4j.protocol import Py4JNetworkError
 
 import ensemble_pipeline
 from ensemble_pipeline import UserError
 from ensemble_pipeline.catalog import published
 from ensemble_pipeline.catalog.output import claim
+from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.project.exits import short_errors
+from ensemble_pipeline.project.hooks import RunHooks
 from ensemble_pipeline.project.quiet import quiet
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
@@ -272,3 +275,27 @@ def test_ctrl_c_within_a_call_to_java_logs_no_traceback(caplog):
     with quiet, pytest.raises(KeyboardInterrupt):
         client.send_command("")
     assert not caplog.records
+
+
+def test_ctrl_c_stays_ctrl_c_when_java_is_gone_for_the_clean_up(monkeypatch):
+    def collect():
+        try:
+            raise KeyboardInterrupt
+        finally:
+            try:
+                raise BrokenPipeError
+            except OSError as error:
+                raise Py4JNetworkError("Answer from Java side is empty") from error
+
+    monkeypatch.setattr(Cluster, "context", Mock())
+    for around in (Cluster(None).jobs, RunHooks().ending_on_error):
+        with pytest.raises(KeyboardInterrupt), around():
+            collect()
+
+
+def test_an_error_while_the_user_handles_an_earlier_ctrl_c_stays_an_error():
+    try:
+        raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        with pytest.raises(UserError), RunHooks().ending_on_error():
+            raise UserError("a mistake") from None

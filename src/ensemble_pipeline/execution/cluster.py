@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensemble_pipeline import plugins
-from ensemble_pipeline.errors import FULL_DISK, UserError, redact, secrets_hidden
+from ensemble_pipeline.errors import FULL_DISK, UserError, interrupt_kept, redact, secrets_hidden
 from ensemble_pipeline.execution import credentials, session
 from ensemble_pipeline.execution.fingerprints import package_fingerprint, source_fingerprint
 from ensemble_pipeline.execution.runner import Result, Task
@@ -164,7 +164,8 @@ class Cluster:
         context.addJobTag(self._tag)
         threading.Thread(target=self._watch, args=(context, ended), daemon=True).start()
         try:
-            yield context
+            with interrupt_kept():  # Ctrl-C also ends the JVM, which PySpark then calls once more.
+                yield context
         except Exception:
             if self._halted:
                 raise self._halted from None

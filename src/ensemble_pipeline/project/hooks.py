@@ -12,7 +12,7 @@ from kedro.io import DatasetError, SharedMemoryDataCatalog
 from kedro.pipeline import Node, Pipeline
 
 from ensemble_pipeline.catalog.current import ProjectCatalog
-from ensemble_pipeline.errors import UserError, redact
+from ensemble_pipeline.errors import UserError, interrupt_kept, redact
 from ensemble_pipeline.pipelines.stages import is_products, short_name
 from ensemble_pipeline.pipelines.wiring import product_pipelines
 from ensemble_pipeline.project.run import BEFORE_THE_FITS, Manner, Run
@@ -100,7 +100,8 @@ class RunHooks:
     def ending_on_error(self) -> Iterator[None]:
         """End the run whatever stops it, and raise a dataset's error as what it is."""
         try:
-            yield
+            with interrupt_kept():
+                yield
         except BaseException as error:
             self._end(cause := _unwrapped(error))
             if cause is error:
