@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit
 
 from ensemble_pipeline import stored
-from tests.support import LOGISTIC, recipe_file
+from tests.support import LOGISTIC, people, recipe_file
 
 TREES = {"trees": {"learner": "xgboost"}}
 SIDES = [{"side": "a", "day": 0}, {"side": "b", "day": 0}]
@@ -50,3 +51,29 @@ def test_a_timid_member_is_calibrated_unless_the_mean_logit_is_asked_for(lab):
     )
     assert_allclose(best.proba(SIDES), [0.9, 0.1], atol=0.03)
     assert (average.model.members[0].weight, average.model.intercept) == (1, 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stream_that_goes_on_through_its_held_out_rows_keeps_its_level(lab, seed):
+    """The high rate makes the level wander as it does among many common categories."""
+    models = {"quick": {"learner": "logistic", "settings": {"rate": 3}}}
+    recipe = recipe_file(lab.folder, models, validation={"large_rows": 1000})
+    table, new = (people(20_000, own).drop(columns="id") for own in (0, 1))
+    trained = lab.train(table, recipe, seed=seed)
+    updated = lab.update(trained.model, new)
+    for run, rows, held_out in (
+        (trained, table, trained.held_out),
+        (updated, new, updated.new_held_out_logits),
+    ):
+        (member,) = run.model.members
+        saved = (logit(run.proba(rows.iloc[held_out.number])) - run.model.intercept) / member.weight
+        assert expit(saved).mean() == pytest.approx(expit(held_out.logits[0]).mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_streamed_refit_predicts_the_rate_of_its_rows(lab, seed):
+    models = {"quick": {"learner": "logistic", "settings": {"rate": 3}}}
+    recipe = recipe_file(lab.folder, models, validation={"large_rows": 1000})
+    table = people(20_000).drop(columns="id").assign(day=np.arange(20_000) % 50)
+    trained = lab.train(table, recipe, seed=seed, time="day")
+    assert trained.proba(table).mean() == pytest.approx((table.y == "yes").mean(), abs=0.004)

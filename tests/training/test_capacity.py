@@ -91,3 +91,24 @@ def test_shards_too_poor_in_positives_fall_back_on_no_more_rows_than_the_learner
     table = people(1200).assign(y=lambda t: t.index % 200 == 0)
     _, rows = train(table, {}, most_rows=300)
     assert max(rows) == 300
+
+
+def padded(rows, usable, by, seed=0):
+    table = people(rows, seed).assign(w=1)
+    table.loc[usable:, by] = {"y": None, "w": 0}[by]
+    return table.sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("by", ["y", "w"])
+def test_rows_that_are_left_out_do_not_count_toward_a_tables_size(lab, by):
+    recipe = recipe_file(lab.folder, validation={"large_rows": 2000, "held_out_rows": 200})
+    small = lab.train(padded(12_000, 1000, by), recipe, weight="w")
+    assert len(small.held_out.number) == small.model.history.first_rows == 1000
+    large = lab.train(padded(12_000, 3000, by), recipe, weight="w")
+    assert len(large.held_out.number) == pytest.approx(200, abs=40)
+    with_padding, alone = (
+        lab.update(small.model, table)
+        for table in (padded(12_000, 400, by, 1), padded(400, 400, by, 1))
+    )
+    assert len(with_padding.new_held_out_logits.number) == 100
+    assert with_padding.new_rows.fade == alone.new_rows.fade

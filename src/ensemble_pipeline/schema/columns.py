@@ -238,16 +238,19 @@ class Schema:
         keys = text_keys(as_text(sheet.cells(found[self.group])))
         return np.where(keys == EMPTY, number, keys)
 
+    def weights(self, sheet: Sheet) -> Floats:
+        found = match_columns(self.names, sheet.columns)
+        if self.weight not in found:
+            return np.ones(len(sheet))
+        weight = _read(self[self.weight], sheet, found[self.weight]).numbers
+        if not (weight >= 0).all():
+            raise UserError(f"the weight {quote(self.weight)} is empty or negative in some rows.")
+        return weight
+
     def rows(self, sheet: Sheet, number: Keys, frame: Frame, label: Floats) -> Rows:
         """Add the roles to a frame. A role that the sheet lacks takes its neutral value."""
         found = match_columns(self.names, sheet.columns)
-        weight, time = np.ones(len(sheet)), np.zeros(len(sheet))
-        if self.weight in found:
-            weight = _read(self[self.weight], sheet, found[self.weight]).numbers
-            if not (weight >= 0).all():
-                raise UserError(
-                    f"the weight {quote(self.weight)} is empty or negative in some rows."
-                )
+        weight, time = self.weights(sheet), np.zeros(len(sheet))
         if self.time in found:
             time = _read(self[self.time], sheet, found[self.time]).numbers
         return Rows(frame, number, label, weight, self.groups(sheet, number), time)

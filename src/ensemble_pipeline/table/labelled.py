@@ -1,13 +1,16 @@
 """A table's labelled rows, as features."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import UserError, located, quote
+from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.features.copies import Copies
 from ensemble_pipeline.features.space import FeatureSet
 from ensemble_pipeline.schema.columns import Schema
@@ -49,6 +52,23 @@ def with_labels(label: Label, sheets: Iterable[Sheet]) -> list[Sheet]:
     return kept
 
 
+def _count_weighted(table: Table, schema: Schema, blocks: Sequence[Block]) -> int:
+    wanted, count = {schema.label.column, str(schema.weight)}, 0
+    for block in blocks:
+        for sheet in labelled_sheets(schema.label, table.sheets(block, wanted)):
+            with located(sheet.file):
+                count += int(np.count_nonzero(schema.weights(sheet)))
+    return count
+
+
+def count_usable(runner: Runner, table: Table, training_rows: int, schema: Schema) -> int:
+    """How many of the training rows have a label and a weight above 0."""
+    if not schema.weight:
+        return sum(schema.label.tally(Counter(table.labels)))
+    tasks = share_out(table.blocks(0, training_rows), runner.workers)
+    return sum(runner.map(partial(_count_weighted, table, schema), tasks))
+
+
 def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
     """Rows without a label, or without weight, are left out."""
     schema = feature_set.schema
@@ -70,6 +90,7 @@ def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
 class LabelledParts:
     """The parts with the `training_rows`, followed by any validation rows that the user gave.
 
+    Of the former, only the `usable_rows` have a label and a weight above 0, and are the table's size.
     `ordered` says that the features differ from block to block. With `copies`, equal rows are read
     as a group. `key` is the fingerprint of the rows and their features. `content` is that of the
     training rows' values, in whatever format they came.
@@ -78,6 +99,7 @@ class LabelledParts:
     key: str
     table: Table
     training_rows: int
+    usable_rows: int
     mean_weight: float
     ordered: bool
     copies: Copies | None
@@ -119,7 +141,8 @@ class LabelledTable(LabelledParts):
 
     def sample(self, *, from_every_block: bool = False) -> Rows:
         """From a few blocks, unless told otherwise: they are fair where the table has no order."""
-        rows, most = self.training_rows, self.sample_rows
+        rows = self.training_rows
+        most = self.sample_rows * rows // self.usable_rows
         if from_every_block:
             return self.at(evenly(rows, most))
         blocks = self.table.blocks(0, rows)

@@ -85,5 +85,5 @@ def fair_sample(labelled: LabelledTable, shuffled: Sequence[str], *, timed: bool
     if not shuffled:
         return labelled.sample(from_every_block=timed)
     most = labelled.sample_rows
-    chosen = evenly(len(shuffled), math.ceil(len(shuffled) * most / labelled.training_rows))
+    chosen = evenly(len(shuffled), math.ceil(len(shuffled) * most / labelled.usable_rows))
     return join_rows([load(shuffled[number]) for number in chosen]).thinned(most)

@@ -166,7 +166,7 @@ def _shared_root(fit: Fit, runner: Runner, passes: float) -> Fitted:
 def _in_memory(fit: Fit, runner: Runner, structure: Structure) -> FitResult:
     labelled = fit.folds.labelled
     passes = passes_over_rows(structure, fit.planned.axes)
-    chunks = count_top_chunks(structure, fit.planned.axes, labelled.training_rows)
+    chunks = count_top_chunks(structure, fit.planned.axes, labelled.usable_rows)
     count = count_chunk_tasks(labelled, passes, chunks)
     root = _shared_root(fit, runner, passes) if structure.column is not None and count > 1 else None
     at_once = max(1, runner.workers // len(fit.folds.numbers))
@@ -223,7 +223,7 @@ def _with_held_out(
 
 
 def _in_shards(fit: Fit, runner: Runner, structure: Structure) -> FitResult:
-    folds, rows = fit.folds, fit.folds.labelled.training_rows
+    folds, rows = fit.folds, fit.folds.labelled.usable_rows
     shards = _as_shards(structure)
     count = count_shard_tasks(rows, fit.planned.shard_rows, shards.count)
     count = min(count, len(folds.blocks(fit.fold)))

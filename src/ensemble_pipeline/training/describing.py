@@ -23,6 +23,7 @@ from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import (
     LabelledParts,
+    count_usable,
     labelled_rows,
     needed_columns,
     sample_size,
@@ -126,7 +127,12 @@ def content_of_table(table: Table, schema: Schema) -> str:
 
 
 def _describe(
-    table: Table, training_rows: int, schema: Schema, sampled: SampledRows, steps: dict[str, Step]
+    table: Table,
+    training_rows: int,
+    usable_rows: int,
+    schema: Schema,
+    sampled: SampledRows,
+    steps: dict[str, Step],
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
     rows, unlabelled = sampled.read(schema)
     content = _content(rows, training_rows)
@@ -146,7 +152,9 @@ def _describe(
         few = copies.grouped(few)
     key = digest((table, feature_set))
     mean_weight = float(few.weight.mean())
-    parts = LabelledParts(key, table, training_rows, mean_weight, sampled.ordered, copies, content)
+    parts = LabelledParts(
+        key, table, training_rows, usable_rows, mean_weight, sampled.ordered, copies, content
+    )
     return feature_set, parts, find_leaks(feature_set, replace(few, weight=np.ones(len(few))))
 
 
@@ -159,7 +167,8 @@ def describe(
     sampled: SampledRows,
     steps: dict[str, Step],
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
-    task = partial(_describe, table, training_rows, schema, sampled, steps)
+    usable_rows = count_usable(runner, table, training_rows, schema)
+    task = partial(_describe, table, training_rows, usable_rows, schema, sampled, steps)
     feature_set, parts, leaks = run_one(runner, task)
     if parts.copies and len(table) > sample_size(table.width()):
         count = count_copies(runner, parts.read_as(feature_set))

@@ -46,7 +46,7 @@ def design(
     time_limit: float | None,
     segment: str | None = None,
 ) -> Recipe:
-    feature_set, rows = folds.labelled.feature_set, folds.labelled.training_rows
+    feature_set, rows = folds.labelled.feature_set, folds.labelled.usable_rows
     validation = recipe.validation_request.within(rows, feature_set.width, time_limit)
     recipe = recipe.model_copy(update={"validation": validation})
     if recipe.adapt:

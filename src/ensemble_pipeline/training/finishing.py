@@ -60,9 +60,10 @@ def _level(fit: Fit, terms: list[Term], *, stretched: bool) -> float:
     A stream's level has only wandered a little, so a sample with few of a class moves it less.
     """
     rows = fit.folds.training(fit.fold).thinned(_LEVEL_ROWS)
+    if not (rarer := float(min(rows.label.sum(), (1 - rows.label).sum()))):
+        return 0
     logits = score_terms(terms, fit.training_batch(rows).inputs, fit.positions(rows))
     shift = shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
-    rarer = float(min(rows.label.sum(), (1 - rows.label).sum()))
     return shift if stretched else shift * rarer / (rarer + _RARER_FOR_HALF_A_SHIFT)
 
 

@@ -139,7 +139,7 @@ def plan_model(
     sampled: bool = False,
 ) -> Planned:
     """`sampled` fits see only a sample, and so stay in memory whatever the table's size."""
-    feature_set, rows = folds.labelled.feature_set, folds.labelled.training_rows
+    feature_set, rows = folds.labelled.feature_set, folds.labelled.usable_rows
     learner, capacity = LEARNERS[model.learner], Capacity.of(folds.labelled, recipe.validation)
     route: Route = "memory"
     structure = parse(model.structure)
@@ -200,7 +200,7 @@ def _forecast(models: Sequence[Planned], folds: Folds, workers: int) -> float:
     fitted = [planned for planned in models if not planned.cut]
     seconds = sum(planned.seconds + _SECONDS_PER_FIT * len(folds.numbers) for planned in fitted)
     if folds.scheme.large:
-        tasks = count_shards(folds.labelled.training_rows, _ROWS_PER_BUSY_WORKER)
+        tasks = count_shards(folds.labelled.usable_rows, _ROWS_PER_BUSY_WORKER)
     else:
         tasks = len(folds.numbers) * max(Counter(own.model.learner for own in fitted).values())
     return seconds / min(workers, tasks)

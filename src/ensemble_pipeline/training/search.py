@@ -176,7 +176,7 @@ class _Searcher:
         self.runner, self.clock = engine.runner, engine.budget.clock
         self.folds, self.metric = folds, metric
         self.sub_models = len(recipe.models) + _ADDED_MODELS
-        self.rows = min(folds.labelled.training_rows, _MOST_ROWS)
+        self.rows = min(folds.labelled.usable_rows, _MOST_ROWS)
         self.trials: list[Trial] = []
         models = {"trial": SubModel.model_validate({"learner": "logistic"})}
         plain = recipe.model_copy(update={"models": models, "subsets": {}})
@@ -291,4 +291,4 @@ def search(engine: Engine, folds: Folds, base: Recipe, metric: Metric) -> tuple[
     subsets = base.subsets | ({_SUBSET: found.subsets} if found.subsets else {})
     # The new sub-models come first, and replace any of the same name.
     whole = base.model_copy(update={"models": models | base.models | models, "subsets": subsets})
-    return resolve(whole, folds.labelled.feature_set, folds.labelled.training_rows), found
+    return resolve(whole, folds.labelled.feature_set, folds.labelled.usable_rows), found

@@ -53,7 +53,7 @@ def _count_rounds(rows: int) -> int:
 def _count_opening(fit: Fit, blocks: int) -> int:
     """How many of the blocks the stream starts from."""
     rows = min(fit.streaming.opening_rows, fit.planned.shard_rows)
-    wanted = math.ceil(blocks * rows / fit.folds.labelled.training_rows)
+    wanted = math.ceil(blocks * rows / fit.folds.labelled.usable_rows)
     most = int(blocks * (_MOST_SPENT_SHARE if fit.streaming.spends else _MOST_OPENING_SHARE))
     return max(1, min(wanted, most))
 
@@ -64,7 +64,7 @@ def _mixes(fit: Fit, blocks: Sequence[Block]) -> list[Mix]:
     A place gives neighbours, since a file that was read in pieces has parts that span two blocks.
     Every replica gets as many in every round, so that none waits for another.
     """
-    rows = fit.folds.labelled.training_rows
+    rows = fit.folds.labelled.usable_rows
     shares = _count_replicas(rows) * _count_rounds(rows)
     per_mix = min(_MIXED_BLOCKS, max(2, len(blocks) // _WANTED_MIXES))
     count = min(len(blocks), shares * math.ceil(len(blocks) / per_mix / shares))
@@ -219,7 +219,7 @@ def _run_pass(
     fit: Fit, runner: Runner, folder: str, file: str, epoch: int, mixes: list[Mix]
 ) -> _Pass:
     """From the state in `file`. In each round the replicas advance, and are then merged."""
-    rows = fit.folds.labelled.training_rows
+    rows = fit.folds.labelled.usable_rows
     replicas = _count_replicas(rows)
     rounds = share_out(mixes, max(1, min(_count_rounds(rows), len(mixes) // replicas))) or [[]]
     seen, start, curve = 0, file, {}

@@ -101,7 +101,7 @@ def _fitter(fit: Continuation) -> ChunkFitter | None:
         fitter: ChunkFitter | None = fitter_in_memory(fit, 1)
     else:
         blocks = fit.folds.blocks(fit.fold)
-        wanted = math.ceil(fit.planned.shard_rows / fit.folds.labelled.table.block_rows)
+        wanted = math.ceil(len(blocks) * fit.planned.shard_rows / fit.folds.labelled.usable_rows)
         fitter = fitter_of_blocks(fit, [blocks[i] for i in evenly(len(blocks), wanted)], 1)
     if (
         fitter and fit.learner.keeps_judges

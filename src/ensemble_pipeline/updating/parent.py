@@ -141,8 +141,9 @@ def describe_new_rows(
     )
     if parts.content in history.contents:
         raise _learned_already(parent, table.name)
-    fade = 0.5 ** (len(table) / (half_life or _HALF_LIFE * history.first_rows))
-    share = len(table) / (len(table) + fade * history.counting_rows)
+    rows = parts.usable_rows
+    fade = 0.5 ** (rows / (half_life or _HALF_LIFE * history.first_rows))
+    share = rows / (rows + fade * history.counting_rows)
     watched, shifts = run_one(engine.runner, partial(_against_parent, parent, sampled, share))
     key = f"{parts.key} {history.mean_weight}"
     parts = replace(parts, key=key, mean_weight=history.mean_weight)

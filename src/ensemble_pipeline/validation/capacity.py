@@ -34,7 +34,7 @@ class Capacity:
     def of(cls, labelled: LabelledTable, settings: Validation) -> "Capacity":
         feature_set = labelled.feature_set
         tokens = sum(feature_set.token_counts.values())
-        return cls(settings, labelled.training_rows, feature_set.width, tokens)
+        return cls(settings, labelled.usable_rows, feature_set.width, tokens)
 
     @property
     def is_long(self) -> bool:
@@ -85,5 +85,5 @@ def count_shard_tasks(rows: int, shard_rows: int, shards: int) -> int:
 
 def count_chunk_tasks(labelled: LabelledTable, passes: float, chunks: int) -> int:
     """The tasks that share the top-level `chunks` of a table that each of them holds whole."""
-    cells = passes * labelled.training_rows * len(labelled.feature_set.features)
+    cells = passes * labelled.usable_rows * len(labelled.feature_set.features)
     return min(chunks, _MOST_CHUNK_TASKS, 1 + int(cells // _CELLS_PER_TASK))

@@ -94,10 +94,10 @@ def _one_split(
     labelled: LabelledTable, shuffled: Sequence[str], most: int, facts: _Facts
 ) -> Scheme:
     """For a large table. It scores about `most` rows at most."""
-    rows, table = labelled.training_rows, labelled.table
+    rows, table = labelled.usable_rows, labelled.table
     share = min(_HELD_OUT_SHARE, most / rows)
     if not (facts["timed"] or facts["grouped"]):
-        widest = max(1, len(table.blocks(0, rows)) // _HELD_OUT_BLOCKS)
+        widest = max(1, len(table.blocks(0, labelled.training_rows)) // _HELD_OUT_BLOCKS)
         stride = 1 if shuffled else min(widest, int(_MOST_OF_A_BLOCK / share))
         return RandomSplit(share * stride, stride, table.block_rows, **facts)
     sample = fair_sample(labelled, shuffled, timed=facts["timed"])
@@ -130,7 +130,7 @@ def choose_scheme(
         return _one_split(labelled, shuffled, capacity.held_out_rows, facts)
     if schema.time:
         cuts = _time_cuts(labelled.training(), settings.folds)
-        scored_share = min(1, _MOST_HELD_OUT / (_NEWEST_SHARE * labelled.training_rows))
+        scored_share = min(1, _MOST_HELD_OUT / (_NEWEST_SHARE * labelled.usable_rows))
         return ForwardFolds(cuts, count=len(cuts), scored_share=scored_share, **facts)
     assigned, count = _deal_folds(labelled.training(), labelled.training_rows, settings.folds, seed)
     return DealtFolds(assigned, count=count, **facts)

@@ -69,7 +69,7 @@ def decide_and_record(
     contents = (*parts.table.contents, parts.content)
     if split.scheme.timed:  # The refit learns the validation rows too.
         contents += validation.contents
-    rows, seed = parts.training_rows, split.scheme.seed
+    rows, seed = parts.usable_rows, split.scheme.seed
     history = History(
         recipe.model_dump_json(), metric, seed, parts.mean_weight, rows, rows, contents
     )

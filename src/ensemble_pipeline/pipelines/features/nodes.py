@@ -115,7 +115,7 @@ def split_rows(
     time_limit: float | None,
 ) -> Split:
     """Choose the validation scheme, and with it the rows that each fold trains and is judged on."""
-    settings = validation.within(parts.training_rows, feature_set.width, time_limit)
+    settings = validation.within(parts.usable_rows, feature_set.width, time_limit)
     return engine.cached(folds.split, parts.read_as(feature_set), settings, seed)
 
 

@@ -61,7 +61,7 @@ class Training:
 
 def _folds_like(training: Training, widest: Training) -> SharedFolds:
     labelled, widest_labelled = training.labelled, widest.labelled
-    rows, width = widest_labelled.training_rows, widest_labelled.feature_set.width
+    rows, width = widest_labelled.usable_rows, widest_labelled.feature_set.width
     validation = widest["params:validation"].within(rows, width, widest["params:time_limit"])
     if labelled.key == widest_labelled.key:
         return validation, widest["split"]

@@ -107,7 +107,7 @@ def reassemble(
     history, decision = parent.history, parent.model.decision
     history = replace(
         history,
-        counting_rows=rows.fade * history.counting_rows + rows.parts.training_rows,
+        counting_rows=rows.fade * history.counting_rows + rows.parts.usable_rows,
         contents=(*history.contents, *rows.parts.table.contents, rows.parts.content),
         updates=history.updates + 1,
     )
