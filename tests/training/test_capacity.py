@@ -112,3 +112,8 @@ def test_rows_that_are_left_out_do_not_count_toward_a_tables_size(lab, by):
     )
     assert len(with_padding.new_held_out_logits.number) == 100
     assert with_padding.new_rows.fade == alone.new_rows.fade
+
+
+def test_rows_without_a_label_take_no_room_in_the_sample(lab, monkeypatch):
+    monkeypatch.setattr("ensemble_pipeline.table.labelled._SAMPLE_CELLS", 1)
+    assert lab.split(padded(12_000, 1000, "y")).feature_set.sampled_rows == 1000

@@ -54,7 +54,7 @@ def _draft(job: _Job, names: Sequence[str]) -> tuple[dict[str, Draft], int]:
     """The drafts of these columns, and the number of rows that were sampled."""
     table = job.table
     width = table.width([name for name in table.stats if not job.unread(name)])
-    numbers = table.sample_numbers(sample_size(width))
+    numbers = table.sample_numbers(sample_size(width) * len(table) // job.rows)
     sample = with_labels(job.label, table.at(numbers, {*names, job.label.column}))
     drafts = {}
     for name in names:

@@ -1,5 +1,6 @@
 """Describe the labelled rows by a sample: their features, any order, copies and leaks."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -67,7 +68,9 @@ def _names_in_lists(schema: Schema, sheet: Sheet) -> dict[int, str]:
 def _read_sample(
     table: Table, training_rows: int, schema: Schema, blocks: int
 ) -> tuple[Rows, dict[int, str]]:
-    numbers = table.sample_numbers(sample_size(table.width()), training_rows, blocks=blocks)
+    labelled = sum(schema.label.tally(Counter(table.labels)))
+    wanted = sample_size(table.width()) * training_rows // labelled
+    numbers = table.sample_numbers(wanted, training_rows, blocks=blocks)
     each: list[Rows] = []
     names: dict[int, str] = {}
     for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
