@@ -71,9 +71,10 @@ def test_a_stream_that_goes_on_through_its_held_out_rows_keeps_its_level(lab, se
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_streamed_refit_predicts_the_rate_of_its_rows(lab, seed):
+@pytest.mark.parametrize("roles", [{"time": "day"}, {}])
+def test_a_stream_predicts_the_rate_of_its_rows(lab, seed, roles):
     models = {"quick": {"learner": "logistic", "settings": {"rate": 3}}}
     recipe = recipe_file(lab.folder, models, validation={"large_rows": 1000})
     table = people(20_000).drop(columns="id").assign(day=np.arange(20_000) % 50)
-    trained = lab.train(table, recipe, seed=seed, time="day")
-    assert trained.proba(table).mean() == pytest.approx((table.y == "yes").mean(), abs=0.004)
+    trained = lab.train(table, recipe, seed=seed, test=table, **roles)
+    assert trained.row("quick")["test_predicted_to_observed"] == pytest.approx(1, abs=0.01)

@@ -13,13 +13,11 @@ from ensemble_pipeline.execution.runner import Runner, run_one
 from ensemble_pipeline.learners.stopping import JUDGES
 from ensemble_pipeline.metrics import Metric, loss
 from ensemble_pipeline.schema.frame import Rows
-from ensemble_pipeline.structures.terms import Term, score_terms
-from ensemble_pipeline.training.calibration import shift_to, stretch
+from ensemble_pipeline.training.calibration import stretch
 from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
+from ensemble_pipeline.training.levelling import own_level
 
 _STRENGTHS = np.linspace(0, 1, 11)
-_LEVEL_ROWS = 300_000
-_RARER_FOR_HALF_A_SHIFT = 400
 
 
 def _strength(metric: Metric, plain: Floats, pooled: Floats, rows: Rows) -> float:
@@ -54,24 +52,11 @@ def _judge(fit: Fit, scores: Scores) -> tuple[Finish, Floats]:
     return finishes[-1], slope * (scores.plain + strength * scores.pooled) + intercept
 
 
-def _level(fit: Fit, terms: list[Term], *, stretched: bool) -> float:
-    """The intercept with which a refit predicts the rate of its own rows.
-
-    A stream's level has only wandered a little, so a sample with few of a class moves it less.
-    """
-    rows = fit.folds.training(fit.fold).thinned(_LEVEL_ROWS)
-    if not (rarer := float(min(rows.label.sum(), (1 - rows.label).sum()))):
-        return 0
-    logits = score_terms(terms, fit.training_batch(rows).inputs, fit.positions(rows))
-    shift = shift_to(float(np.average(rows.label, weights=rows.weight)), logits, rows.weight)
-    return shift if stretched else shift * rarer / (rarer + _RARER_FOR_HALF_A_SHIFT)
-
-
 def finish(fit: Fit, result: FitResult, runner: Runner | None) -> FitResult:
     """The result with its terms' final weights, and all of its logits in `scores.plain`."""
     chosen, logits = Finish(), result.scores.plain
     if fit.earlier:
-        chosen = fit.earlier.finish
+        chosen = replace(fit.earlier.finish, intercept=0)
     elif fit.metric == "auc" or any(term.pooled for term in result.terms):
         judge = partial(_judge, fit, result.scores)
         chosen, logits = run_one(runner, judge) if runner else judge()
@@ -80,7 +65,6 @@ def finish(fit: Fit, result: FitResult, runner: Runner | None) -> FitResult:
         if weight := term.weight * chosen.slope * (chosen.strength if term.pooled else 1):
             terms.append(replace(term, weight=weight, pooled=False))
     chosen = replace(chosen, intercept=chosen.intercept + chosen.slope * result.finish.intercept)
-    if runner and fit.earlier and (chosen.slope != 1 or fit.planned.route == "stream"):
-        level = partial(_level, fit, terms, stretched=chosen.slope != 1)
-        chosen = replace(chosen, intercept=run_one(runner, level))
+    if runner and fit.earlier and chosen.slope != 1:
+        chosen = replace(chosen, intercept=run_one(runner, partial(own_level, fit, terms)))
     return replace(result, terms=tuple(terms), scores=Scores(logits), finish=chosen)

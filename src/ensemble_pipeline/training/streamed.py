@@ -16,13 +16,12 @@ from ensemble_pipeline.execution.runner import Runner, run_one, share_out
 from ensemble_pipeline.inputs import Batch, join_batches
 from ensemble_pipeline.learners.contract import Curve, Stream
 from ensemble_pipeline.learners.stopping import JUDGES, judges_losses
-from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
-from ensemble_pipeline.training.calibration import shift_to
 from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
+from ensemble_pipeline.training.levelling import back_to_level, shift_of_stream
 
 _MIXED_BLOCKS = 8
 _PLACES_IN_A_MIX = 4
@@ -129,11 +128,13 @@ def merge_as_tree(runner: Runner, base: str, replicas: list[str], folder: str) -
     return replicas[0] if replicas else base
 
 
-def _judge(fit: Fit, file: str, folder: str) -> tuple[str, Floats | None]:
-    """The file of a state's scores, and the judges' losses."""
-    scores = fit.score((Term(load(file).model()),))
+def _judge(fit: Fit, file: str, folder: str, late: bool) -> tuple[str, Floats | None, float]:
+    """The file of a state's scores, the judges' losses, and the shift that both include."""
+    terms = (Term(load(file).model()),)
+    scores, shift = fit.score(terms), 0 if late else shift_of_stream(fit, terms)
+    scores = replace(scores, plain=scores.plain + shift, by_judge=scores.by_judge + shift)
     losses = judges_losses(fit.job(), scores.by_judge[-1]) if fit.held_out else None
-    return save(folder, scores), losses
+    return save(folder, scores), losses, shift
 
 
 def _loss_of(fit: Fit, file: str) -> float:
@@ -166,11 +167,6 @@ def _save_terms(fit: Fit, file: str, folder: str, late: bool) -> str:
     return save(folder, (Term(model), (model.predict(rows.inputs), rows.weight)))
 
 
-def _back_to_level(judged: Floats, logits: Floats, weight: Floats) -> float:
-    """A stream's mean prediction wanders with its last rows, and the judged one is what is calibrated."""
-    return shift_to(float(np.average(sigmoid(judged), weights=weight)), logits, weight)
-
-
 @dataclass(frozen=True)
 class _Pass:
     """The state after a pass over the rows, how it was judged, and how far time let it get.
@@ -182,6 +178,7 @@ class _Pass:
     terms_file: str
     scores_file: str
     losses: Floats | None
+    shift: float
     blocks_seen: int
     late: bool
     curve: dict[int, float]
@@ -236,13 +233,13 @@ def _run_pass(
             break
     # Only the best pass needs its terms, but here they take a core that would be idle.
     steps: list[Callable[[], Any]] = [
-        partial(_judge, fit, file, folder),
+        partial(_judge, fit, file, folder, late),
         partial(_save_terms, fit, file, folder, late),
     ]
-    (scores_file, losses), terms_file = runner.map(lambda step: step(), steps)
+    (scores_file, losses, shift), terms_file = runner.map(lambda step: step(), steps)
     if losses is not None:
         curve[seen] = float(losses[-1])
-    return _Pass(file, terms_file, scores_file, losses, seen, late, curve)
+    return _Pass(file, terms_file, scores_file, losses, shift, seen, late, curve)
 
 
 def _curve(passes: list[_Pass], opening: int, blocks: int) -> Curve:
@@ -260,9 +257,10 @@ def _result(fit: Fit, runner: Runner, passes: list[_Pass], rows_seen: float) -> 
     files = [passes[number].scores_file for number in best]
     agreed = len(set(files)) == 1
     scores = load(files[0]) if agreed else run_one(runner, partial(_scores_at, fit, files))
-    term, caught_up = load(passes[best[-1]].terms_file)
+    chosen = passes[best[-1]]
+    term, caught_up = load(chosen.terms_file)
     tuned_settings = {"passes": int(best[-1]) + 1}
-    shift = 0 if caught_up is None else _back_to_level(scores.by_judge[-1], *caught_up)
+    shift = chosen.shift if caught_up is None else back_to_level(scores.by_judge[-1], *caught_up)
     return FitResult(
         (term,), scores, tuned_settings, Finish(intercept=shift), passes[-1].late, rows_seen
     )
