@@ -178,17 +178,13 @@ class NetworkFit:
             pass
 
     def merged(self, replicas: Iterable["NetworkFit"]) -> "NetworkFit":
-        dense: list[tuple[Floats, Floats, int]] = []
-
-        def tables() -> Iterator[Floats]:
-            for replica in replicas:
-                dense.append((replica.network.flat, replica.moments, replica.step))
-                yield replica.network.table
-
-        table = merge_tables(self.network.table, tables(), self.settings.embedding_rate)
-        flats, moments, steps = zip(*dense, strict=True)
-        network = replace(self.network, flat=np.mean(flats, axis=0), table=table)
-        return replace(self, network=network, moments=np.mean(moments, axis=0), step=max(steps))
+        each = list(replicas)
+        tables = [own.network.table for own in each]
+        table = merge_tables(self.network.table, tables, self.settings.embedding_rate)
+        flat = np.mean([own.network.flat for own in each], axis=0)
+        moments = np.mean([own.moments for own in each], axis=0)
+        network = replace(self.network, flat=flat, table=table)
+        return replace(self, network=network, moments=moments, step=max(own.step for own in each))
 
     def model(self) -> Network:
         """A slot that no row has met loses its random start."""

@@ -12,6 +12,11 @@ _LEAST_SLOPE = 0.05
 _NEWTON_STEPS = 25
 
 
+def count_rarer(label: Floats) -> float:
+    """The rows of the rarer class, which bound what a sample can tell of a level."""
+    return float(min(label.sum(), len(label) - label.sum()))
+
+
 def calibrate(logits: Floats, label: Floats, weight: Floats) -> tuple[float, float]:
     """Platt's slope and intercept, or 1 and 0 if they gain no more than chance would.
 
@@ -63,6 +68,11 @@ def shift_to(rate: float, logits: Floats, weight: Floats) -> float:
     return intercept
 
 
+def back_to_level(earlier: Floats, logits: Floats, weight: Floats) -> float:
+    """The intercept with which some rows' `logits` have the mean probability of their `earlier` ones."""
+    return shift_to(float(np.average(sigmoid(earlier), weights=weight)), logits, weight)
+
+
 def stretch(
     logits: Floats, label: Floats, weight: Floats, *, keep_level: bool
 ) -> tuple[float, float]:
@@ -77,5 +87,5 @@ def stretch(
     if slope == 1:
         return 1, 0
     if keep_level:
-        rate = float(np.average(sigmoid(logits), weights=weight))
+        return slope, back_to_level(logits, slope * logits, weight)
     return slope, shift_to(rate, slope * logits, weight)

@@ -8,7 +8,7 @@ import numpy as np
 from ensemble_pipeline.arrays import Floats, Integers, Mask
 from ensemble_pipeline.metrics import Metric, loss, sigmoid
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.training.calibration import calibrate
+from ensemble_pipeline.training.calibration import calibrate, count_rarer
 
 _PRICE = 3e-4
 _GREEDY_STEPS = 20
@@ -164,7 +164,7 @@ def _weights(method: str, evidence: Evidence, forward: bool) -> Weights:
     weights, intercept = _fresh_weights(method, evidence, forward)
     if evidence.earlier is None:
         return weights, intercept
-    rarer = min(evidence.label.sum(), len(evidence.label) - evidence.label.sum())
+    rarer = count_rarer(evidence.label)
     say = _MOST_SAY * rarer / (rarer + _ROWS_FOR_HALF)
     old_weights, old_intercept = evidence.earlier
     return say * weights + (1 - say) * old_weights, say * intercept + (1 - say) * old_intercept

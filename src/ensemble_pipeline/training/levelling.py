@@ -4,21 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ensemble_pipeline.arrays import Floats
-from ensemble_pipeline.metrics import sigmoid
 from ensemble_pipeline.schema.frame import Rows
 from ensemble_pipeline.structures.terms import Term, score_terms
-from ensemble_pipeline.training.calibration import shift_to
+from ensemble_pipeline.training.calibration import count_rarer, shift_to
 from ensemble_pipeline.training.fit import Fit
 
 _LEVEL_ROWS = 300_000
 _RARER_FOR_HALF_A_SHIFT = 400
 # With so many held-out rows of the rarer class, calibration mends a level that is 2% off.
 _RARER_TO_CALIBRATE = 15_000
-
-
-def _rarer(label: Floats) -> float:
-    return float(min(label.sum(), len(label) - label.sum()))
 
 
 def _sample(fit: Fit) -> Rows:
@@ -35,20 +29,15 @@ def own_level(fit: Fit, terms: Sequence[Term]) -> float:
     return _intercept_for(fit, terms, _sample(fit))
 
 
-def back_to_level(judged: Floats, logits: Floats, weight: Floats) -> float:
-    """The intercept with which some rows' later `logits` have the mean probability of the `judged`."""
-    return shift_to(float(np.average(sigmoid(judged), weights=weight)), logits, weight)
-
-
 def shift_of_stream(fit: Fit, terms: Sequence[Term]) -> float:
     """Toward the rate of its own rows, unless its held-out rows will do better.
 
     A sample with few rows of a class has less say.
     """
     held_out = None if fit.folds.scheme.timed else fit.held_out
-    if held_out and _rarer(held_out[0].label) >= _RARER_TO_CALIBRATE:
+    if held_out and count_rarer(held_out[0].label) >= _RARER_TO_CALIBRATE:
         return 0
     rows = _sample(fit)
-    if not (rarer := _rarer(rows.label)):
+    if not (rarer := count_rarer(rows.label)):
         return 0
     return _intercept_for(fit, terms, rows) * rarer / (rarer + _RARER_FOR_HALF_A_SHIFT)

@@ -20,8 +20,9 @@ from ensemble_pipeline.recipes.resolve import token_width
 from ensemble_pipeline.schema.frame import evenly
 from ensemble_pipeline.structures.terms import Term
 from ensemble_pipeline.table.parts import Block
+from ensemble_pipeline.training.calibration import back_to_level
 from ensemble_pipeline.training.fit import Finish, Fit, FitResult, Scores
-from ensemble_pipeline.training.levelling import back_to_level, shift_of_stream
+from ensemble_pipeline.training.levelling import shift_of_stream
 
 _MIXED_BLOCKS = 8
 _PLACES_IN_A_MIX = 4
