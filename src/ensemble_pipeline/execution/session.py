@@ -249,12 +249,16 @@ def wait_for_start_ahead() -> bool:
     return started
 
 
+def is_not_py4js(record: logging.LogRecord) -> bool:
+    """Py4J writes a traceback to the root logger when Ctrl-C or the JVM's end meets one of its calls."""
+    return Path(record.pathname).parent.name != "py4j"
+
+
 def dismiss() -> "subprocess.Popen[bytes] | None":
     """The JVM exits when its input closes, and its Python workers when theirs does."""
     from pyspark import SparkContext
 
-    # Py4J may be freeing an object as the JVM goes, and would log that as an error.
-    logging.root.addFilter(lambda record: "py4j" not in record.pathname)
+    logging.root.addFilter(partial(is_not_py4js))  # A copy, which the end of a quiet run leaves on.
     for context in _ours:  # Its accumulator server would print a traceback as the JVM goes.
         server = getattr(context, "_accumulatorServer", None)
         if server is not None:

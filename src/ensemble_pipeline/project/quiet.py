@@ -5,9 +5,9 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from ensemble_pipeline.errors import redact
+from ensemble_pipeline.execution.session import is_not_py4js
 from ensemble_pipeline.process import SharedChange
 
 _LIBRARIES = ("kedro", "kedro_viz", "py4j", "matplotlib", "mlflow", "alembic", "sqlalchemy")
@@ -22,11 +22,6 @@ def _set_level(name: str, level: int, undo: ExitStack) -> None:
 def _hide_secrets(record: logging.LogRecord) -> bool:
     record.msg, record.args = redact(record.getMessage()), None
     return True
-
-
-def _is_not_py4js(record: logging.LogRecord) -> bool:
-    """Py4J writes a traceback to the root logger when Ctrl-C meets one of its calls."""
-    return Path(record.pathname).parent.name != "py4j"
 
 
 def _show_kedros_log(undo: ExitStack) -> None:
@@ -49,8 +44,8 @@ def _quiet() -> Iterator[None]:
             warnings.simplefilter("ignore")
             for name in _LIBRARIES:
                 _set_level(name, logging.CRITICAL, undo)
-            logging.root.addFilter(_is_not_py4js)
-            undo.callback(logging.root.removeFilter, _is_not_py4js)
+            logging.root.addFilter(is_not_py4js)
+            undo.callback(logging.root.removeFilter, is_not_py4js)
         yield
 
 
