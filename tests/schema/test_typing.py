@@ -64,7 +64,7 @@ def test_measurements_beside_a_word_that_fills_most_cells_are_numbers(lab):
 
 
 def test_a_word_that_no_sample_meets_is_named_too(lab, monkeypatch):
-    monkeypatch.setattr("ensemble_pipeline.table.labelled._SAMPLE_CELLS", 1)
+    monkeypatch.setattr("ensemble_pipeline.table.usable._SAMPLE_CELLS", 1)
     rows = pd.concat([table(AMOUNTS)] * 30, ignore_index=True).astype({"x": object})
     rows.loc[[7001, 11_003], "x"] = "tbd", "see note"
     numbers, _, notes = understood(lab, rows)

@@ -1,5 +1,6 @@
 """A learner is given no more rows than its memory and its largest size allow."""
 
+import pandas as pd
 import pytest
 
 from ensemble_pipeline.learners import LEARNERS
@@ -114,6 +115,36 @@ def test_rows_that_are_left_out_do_not_count_toward_a_tables_size(lab, by):
     assert with_padding.new_rows.fade == alone.new_rows.fade
 
 
-def test_rows_without_a_label_take_no_room_in_the_sample(lab, monkeypatch):
-    monkeypatch.setattr("ensemble_pipeline.table.labelled._SAMPLE_CELLS", 1)
-    assert lab.split(padded(12_000, 1000, "y")).feature_set.sampled_rows == 1000
+@pytest.mark.parametrize("by", ["y", "w"])
+@pytest.mark.parametrize(("usable", "sampled"), [(1000, 1000), (3000, 2000)])
+def test_rows_that_are_left_out_take_no_room_in_the_sample(lab, monkeypatch, by, usable, sampled):
+    monkeypatch.setattr("ensemble_pipeline.table.usable._SAMPLE_CELLS", 1)
+    assert lab.split(padded(12_000, usable, by), weight="w").feature_set.sampled_rows == sampled
+
+
+@pytest.mark.parametrize("by", ["y", "w"])
+def test_the_report_finds_a_few_usable_rows_wherever_they_lie(lab, by):
+    """They lie between the blocks of a first draw, and the other rows have far higher incomes."""
+    usable = people(400).assign(w=1)
+    others = people(30_000, 1).assign(w=1, income=1e6).assign(**{by: {"y": None, "w": 0}[by]})
+    among, alone = (
+        lab.run(["figures", "effects"], table.drop(columns="id"), weight="w")
+        for table in (pd.concat([others[:1100], usable, others[1100:]]), usable)
+    )
+    assert among.importance == pytest.approx(alone.importance, abs=0.15)
+    assert among.effects.keys() == alone.effects.keys() >= {"income"}
+    assert [cell for cell, _ in among.effects["income"]] == [
+        cell for cell, _ in alone.effects["income"]
+    ]
+    notes = (*among.table_summary.notes, *among.figures.notes)
+    assert sum(note.startswith("30,000 rows have") for note in notes) == 1
+    assert not alone.figures.notes
+
+
+@pytest.mark.parametrize("by", ["y", "w"])
+def test_values_that_only_rows_left_out_have_make_no_segment(lab, by):
+    table = padded(3000, 1000, by)
+    table["country"] = table.country.where(table.index < 1000, table.id)
+    recipe = recipe_file(lab.folder, {"split": {"learner": "logistic", "structure": "by(country)"}})
+    (planned,) = lab.train(table, recipe, weight="w").plan.models
+    assert [len(axis.names) for axis in planned.named_axes.values()] == [4]

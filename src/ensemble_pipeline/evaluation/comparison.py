@@ -16,8 +16,9 @@ from ensemble_pipeline.schema.frame import Frame, Rows, join_rows
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.names import squash
-from ensemble_pipeline.table.labelled import labelled_rows, needed_columns
+from ensemble_pipeline.table.labelled import labelled_rows
 from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.table.usable import needed_columns
 from ensemble_pipeline.validation.intervals import paired_interval, verdict
 
 # Of more rows, a share of the groups is compared.

@@ -22,8 +22,8 @@ from ensemble_pipeline.schema.columns import Feature, Schema
 from ensemble_pipeline.schema.frame import Frame, evenly, join_frames
 from ensemble_pipeline.schema.hashing import EMPTY
 from ensemble_pipeline.schema.names import LIST_MARK, whole_column
-from ensemble_pipeline.table.labelled import labelled_sheets, needed_columns, sample_size
 from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.table.usable import sample_size, usable_sample
 
 _COLUMNS = 6
 _LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
@@ -124,12 +124,8 @@ def _mixed(schema: Schema, frame: Frame, rows: Integers, column: str, donors: In
 def _trace(file: str, table: Table, columns: list[str]) -> Effects:
     model: Ensemble = load_shared(file)
     schema, effects = model.schema, {}
-    numbers = table.sample_numbers(
-        sample_size(table.width(), _SAMPLED_ROWS), blocks=_SAMPLED_BLOCKS
-    )
-    sheets = list(labelled_sheets(schema.label, table.at(numbers, needed_columns(schema))))
-    if not sheets:
-        return {}
+    most = sample_size(table.width(), _SAMPLED_ROWS)
+    sheets = usable_sample(table, schema, most, blocks=_SAMPLED_BLOCKS)
     frame = join_frames([schema.frame(sheet) for sheet in sheets])
     rows = evenly(len(frame), _AVERAGED_ROWS)
     for column in columns:

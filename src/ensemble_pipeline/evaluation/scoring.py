@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from ensemble_pipeline.arrays import Floats, Integers
+from ensemble_pipeline.arrays import Floats
 from ensemble_pipeline.errors import UserError
 from ensemble_pipeline.evaluation.scored import Scored, join_scored
 from ensemble_pipeline.evaluation.segments import (
@@ -28,8 +28,9 @@ from ensemble_pipeline.recipes.recipe import ENSEMBLE
 from ensemble_pipeline.schema.frame import evenly, join_frames
 from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.table.labelled import labelled_rows, labelled_sheets, needed_columns
+from ensemble_pipeline.table.labelled import labelled_rows
 from ensemble_pipeline.table.parts import Block, Identity, Table
+from ensemble_pipeline.table.usable import MOST_SAMPLERS, needed_columns, usable_sample
 from ensemble_pipeline.training.learned import has_learned
 
 DRIFT_ROWS = 50_000
@@ -132,23 +133,20 @@ def assess(engine: Engine, model: Ensemble, table: Table, by: str | None = None)
     )
 
 
-def _sizes_of_effects(file: str, table: Table, numbers: Integers) -> Floats:
+def _sizes_of_effects(file: str, table: Table, rows: int, tasks: int, task: int) -> Floats:
     model: Ensemble = load_shared(file)
     explainer = Explainer(model.feature_set, model.logits, scorings=0)  # As few as it allows.
-    sheets = labelled_sheets(model.schema.label, table.at(numbers, needed_columns(model.schema)))
-    frames = [model.schema.frame(sheet) for sheet in sheets]
-    if not frames:
-        return np.zeros((0, len(explainer.columns)))
-    return np.abs(explainer.explain(join_frames(frames))[1])
+    sheets = usable_sample(table, model.schema, rows, blocks=_IMPORTANCE_BLOCKS)
+    frame = join_frames([model.schema.frame(sheet) for sheet in sheets])
+    own = np.array_split(np.arange(len(frame)), tasks)[task]
+    return np.abs(explainer.explain(frame.take(own))[1])
 
 
 def importance(engine: Engine, model: Ensemble, table: Table) -> dict[str, float]:
     """The mean size of each column's effect on the log odds, over a sample of rows."""
     columns = explained_columns(model.feature_set)
     rows = int(np.clip(_IMPORTANCE_CELLS // len(columns), *_IMPORTANCE_ROWS))
-    numbers = table.sample_numbers(rows, blocks=_IMPORTANCE_BLOCKS)
-    task = partial(_sizes_of_effects, share_model(engine, model.pruned()), table)
-    tasks = np.array_split(numbers, min(len(numbers), engine.runner.workers))
-    effects = np.vstack(engine.runner.map(task, tasks))
-    sizes = effects.sum(axis=0) / max(len(effects), 1)
+    tasks = min(engine.runner.workers, MOST_SAMPLERS)
+    task = partial(_sizes_of_effects, share_model(engine, model.pruned()), table, rows, tasks)
+    sizes = np.vstack(engine.runner.map(task, range(tasks))).mean(axis=0)
     return {columns[j]: float(sizes[j]) for j in np.argsort(-sizes, kind="stable")}

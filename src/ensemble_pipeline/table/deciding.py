@@ -13,13 +13,17 @@ from ensemble_pipeline.schema.drafting import Draft, declared_text, draft_column
 from ensemble_pipeline.schema.finishing import finish_column, finish_role
 from ensemble_pipeline.schema.forms import runs_of
 from ensemble_pipeline.schema.labels import Label
-from ensemble_pipeline.table.labelled import labelled_sheets, sample_size, with_labels
 from ensemble_pipeline.table.parts import Block, Table
 from ensemble_pipeline.table.roles import ColumnRoles
+from ensemble_pipeline.table.usable import (
+    MOST_SAMPLERS,
+    labelled_sample,
+    labelled_sheets,
+    sample_size,
+)
 
 _READ_ROLES = ("time", "weight")
 _ROWS_AT_ONCE = 2**16
-_MOST_DRAFTERS = 4  # Each of them reads the sampled parts.
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,7 @@ def _draft(job: _Job, names: Sequence[str]) -> tuple[dict[str, Draft], int]:
     """The drafts of these columns, and the number of rows that were sampled."""
     table = job.table
     width = table.width([name for name in table.stats if not job.unread(name)])
-    numbers = table.sample_numbers(sample_size(width) * len(table) // job.rows)
-    sample = with_labels(job.label, table.at(numbers, {*names, job.label.column}))
+    sample = labelled_sample(table, job.label, names, sample_size(width))
     drafts = {}
     for name in names:
         if reason := job.unread(name):
@@ -103,7 +106,7 @@ def decide_schema(
 ) -> tuple[Schema, tuple[str, ...]]:
     """The schema, and what the user should be told of its columns. `rows` have a label."""
     job = _Job(replace(table, labels={}), roles, label, rows)
-    names, tasks = list(table.stats), min(runner.workers, _MOST_DRAFTERS, len(table.stats))
+    names, tasks = list(table.stats), min(runner.workers, MOST_SAMPLERS, len(table.stats))
     drafted = runner.map(partial(_draft, job), [names[i::tasks] for i in range(tasks)])
     drafts = {name: drafted[j % tasks][0][name] for j, name in enumerate(names)}
     sampled = drafted[0][1]

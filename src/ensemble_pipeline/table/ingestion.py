@@ -23,6 +23,7 @@ from ensemble_pipeline.table.deciding import decide_schema
 from ensemble_pipeline.table.ingest import Ingestion, ingest_files, join_files
 from ensemble_pipeline.table.parts import Identity, Table
 from ensemble_pipeline.table.roles import Roles, find_roles, peek
+from ensemble_pipeline.table.usable import count_labelled
 
 
 @stored_as("TableSummary")
@@ -110,7 +111,7 @@ def ingest_by_schema(
         schema.locate(table.stats, sparse=table.nested)
         if labelled:
             schema.label.check(Counter(table.labels))
-            if not sum(schema.label.tally(Counter(table.labels))):
+            if not count_labelled(table, schema.label):
                 raise UserError(
                     f"the label {quote(schema.label.column)} is absent or empty in every row."
                 )
@@ -134,9 +135,8 @@ def decide_types(
     """The schema, and what the user should be told of its columns."""
     with located(table.name):
         roles = find_roles(tuple(table.stats), given, complete=True)
-        counts = Counter(table.labels)
-        label = decide_label(roles.columns["label"], counts, given.positive)
-        labelled = sum(label.tally(counts))
+        label = decide_label(roles.columns["label"], Counter(table.labels), given.positive)
+        labelled = count_labelled(table, label)
         schema, on_columns = engine.cached(decide_schema, table, roles, label, labelled)
         if roles.text and transforms.get("text") is None:
             raise UserError("--text needs the transform `text`, which the recipe turns off.")

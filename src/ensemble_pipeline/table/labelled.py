@@ -1,72 +1,24 @@
 """A table's labelled rows, as features."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import UserError, located, quote
-from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.features.copies import Copies
 from ensemble_pipeline.features.space import FeatureSet
-from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
-from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Block, Table
+from ensemble_pipeline.table.usable import needed_columns, sample_size
 
-_SUMMARY_ROWS = 100_000
 _SELECTION_ROWS = 300_000
-_SAMPLE_CELLS = 12_000_000
-_LEAST_SAMPLE_ROWS = 2000
 _FEW_BLOCKS = 8
 _whole_table: dict[str, Rows] = {}
-
-
-def sample_size(columns: int, most: int = _SUMMARY_ROWS) -> int:
-    return min(most, max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // max(columns, 1)))
-
-
-def needed_columns(schema: Schema) -> set[str]:
-    roles = (schema.label.column, schema.group, schema.time, schema.weight)
-    return {column.name for column in schema.used} | {role for role in roles if role}
-
-
-def labelled_sheets(label: Label, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
-    """Only the rows that have a label. The others shape neither types nor summaries."""
-    for sheet in sheets:
-        own = np.flatnonzero(~np.isnan(label.of(sheet)))
-        if len(own):
-            yield sheet if len(own) == len(sheet) else sheet.take(own)
-
-
-def with_labels(label: Label, sheets: Iterable[Sheet]) -> list[Sheet]:
-    kept = list(labelled_sheets(label, sheets))
-    if not kept:
-        raise UserError("too few rows have a label. Remove those that have none.")
-    return kept
-
-
-def _count_weighted(table: Table, schema: Schema, blocks: Sequence[Block]) -> int:
-    wanted, count = {schema.label.column, str(schema.weight)}, 0
-    for block in blocks:
-        for sheet in labelled_sheets(schema.label, table.sheets(block, wanted)):
-            with located(sheet.file):
-                count += int(np.count_nonzero(schema.weights(sheet)))
-    return count
-
-
-def count_usable(runner: Runner, table: Table, training_rows: int, schema: Schema) -> int:
-    """How many of the training rows have a label and a weight above 0."""
-    if not schema.weight:
-        return sum(schema.label.tally(Counter(table.labels)))
-    tasks = share_out(table.blocks(0, training_rows), runner.workers)
-    return sum(runner.map(partial(_count_weighted, table, schema), tasks))
 
 
 def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:

@@ -15,8 +15,9 @@ from ensemble_pipeline.schema.hashing import EMPTY, Vocabulary, number_keys
 from ensemble_pipeline.schema.spelling import tidy
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.structures.axes import Axis
-from ensemble_pipeline.table.labelled import LabelledTable, labelled_sheets
+from ensemble_pipeline.table.labelled import LabelledTable
 from ensemble_pipeline.table.parts import Block
+from ensemble_pipeline.table.usable import usable_in
 
 _MOST_COUNTED = 20 * limits.SPLIT_VALUES
 _ROWS_AT_ONCE = 2**17
@@ -40,10 +41,7 @@ def _distinct(
     wanted = {feature_set.features[j].columns[0] for j in features}
     columns = tuple(column for column in feature_set.schema.columns if column.name in wanted)
     schema = replace(feature_set.schema, columns=columns, texts=())
-    sheets = (
-        p for block in blocks for p in labelled.table.sheets(block, {*wanted, schema.label.column})
-    )
-    for sheet in labelled_sheets(schema.label, sheets):
+    for sheet in usable_in(labelled.table, feature_set.schema, blocks, wanted):
         sheet = replace(sheet, columns={name: sheet.cells(name) for name in wanted})
         numbers = schema.frame(sheet).numbers
         for names, j in zip(found, features, strict=True):

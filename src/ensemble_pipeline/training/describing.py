@@ -1,6 +1,5 @@
 """Describe the labelled rows by a sample: their features, any order, copies and leaks."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,20 +17,14 @@ from ensemble_pipeline.features.leaks import find_leaks
 from ensemble_pipeline.features.space import FeatureSet, fit_feature_set, fit_step
 from ensemble_pipeline.features.transform import Sample, Step
 from ensemble_pipeline.schema.columns import Schema
-from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
+from ensemble_pipeline.schema.frame import Rows, join_rows
 from ensemble_pipeline.schema.hashing import EMPTY
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
-from ensemble_pipeline.table.labelled import (
-    LabelledParts,
-    count_usable,
-    labelled_rows,
-    needed_columns,
-    sample_size,
-    with_labels,
-)
+from ensemble_pipeline.table.labelled import LabelledParts, labelled_rows
 from ensemble_pipeline.table.order import blocks_differ
 from ensemble_pipeline.table.parts import SAMPLED_BLOCKS, Table
+from ensemble_pipeline.table.usable import count_usable, sample_size, usable_sample
 from ensemble_pipeline.validation.copies import count_copies, find_copies, has_repeats
 
 _LEAK_ROWS = 5000
@@ -68,12 +61,12 @@ def _names_in_lists(schema: Schema, sheet: Sheet) -> dict[int, str]:
 def _read_sample(
     table: Table, training_rows: int, schema: Schema, blocks: int
 ) -> tuple[Rows, dict[int, str]]:
-    labelled = sum(schema.label.tally(Counter(table.labels)))
-    wanted = sample_size(table.width()) * training_rows // labelled
-    numbers = table.sample_numbers(wanted, training_rows, blocks=blocks)
+    sheets = usable_sample(table, schema, sample_size(table.width()), (0, training_rows), blocks)
+    if not sheets:
+        raise UserError(f"{table.name}: no row has both a label and a weight above 0.")
     each: list[Rows] = []
     names: dict[int, str] = {}
-    for sheet in with_labels(schema.label, table.at(numbers, needed_columns(schema))):
+    for sheet in sheets:
         with located(sheet.file):
             label = schema.label.of(sheet)
             each.append(schema.rows(sheet, sheet.row_numbers, schema.frame(sheet), label))
@@ -112,9 +105,9 @@ def transform(
 def _copies(table: Table, training_rows: int, feature_set: FeatureSet, rows: Rows) -> Copies | None:
     """Validation rows that the user gave are searched too, since they may copy training rows."""
     if training_rows < len(table):
-        numbers = table.sample_numbers(sample_size(table.width()), start=training_rows)
-        given = labelled_rows(feature_set, table.at(numbers, needed_columns(feature_set.schema)))
-        rows = join_rows([rows, given])
+        span = training_rows, len(table)
+        given = usable_sample(table, feature_set.schema, sample_size(table.width()), span)
+        rows = join_rows([rows, labelled_rows(feature_set, given)]) if given else rows
     return find_copies(feature_set, rows, len(table))
 
 
@@ -143,14 +136,11 @@ def _describe(
     if not feature_set.features:
         raise UserError(f"{table.name}: no column gives a feature to learn from.")
     rows = replace(rows, frame=feature_set.derive(rows.frame))
-    few = rows.take(evenly(len(rows), _LEAK_ROWS))
-    few = few.where(few.weight > 0)
-    if not len(few):
-        raise UserError(f"{table.name}: too few rows have both a label and a weight above 0.")
+    few = rows.thinned(_LEAK_ROWS)
     copies = None
     must_search = training_rows < len(table) or feature_set.token_counts
     if not schema.group and (must_search or has_repeats(unlabelled.frame)):
-        copies = _copies(table, training_rows, feature_set, rows.where(rows.weight > 0))
+        copies = _copies(table, training_rows, feature_set, rows)
     if copies:
         few = copies.grouped(few)
     key = digest((table, feature_set))
