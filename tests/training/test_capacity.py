@@ -142,9 +142,12 @@ def test_the_report_finds_a_few_usable_rows_wherever_they_lie(lab, by):
 
 
 @pytest.mark.parametrize("by", ["y", "w"])
-def test_values_that_only_rows_left_out_have_make_no_segment(lab, by):
+def test_values_that_only_rows_left_out_have_shape_no_type_and_make_no_segment(lab, by):
     table = padded(3000, 1000, by)
     table["country"] = table.country.where(table.index < 1000, table.id)
+    table["age"] = table.age.astype(str).where(table.index < 1000, "withheld")
     recipe = recipe_file(lab.folder, {"split": {"learner": "logistic", "structure": "by(country)"}})
-    (planned,) = lab.train(table, recipe, weight="w").plan.models
+    trained = lab.train(table, recipe, weight="w", test=table)
+    assert (trained.schema["age"].kind, trained.schema["age"].takes_words) == ("number", False)
+    (planned,) = trained.plan.models
     assert [len(axis.names) for axis in planned.named_axes.values()] == [4]

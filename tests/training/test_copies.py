@@ -8,6 +8,7 @@ from scipy.special import expit
 from ensemble_pipeline import UserError
 from ensemble_pipeline.features.targets import inner_folds_of
 from ensemble_pipeline.table import labelled as labelled
+from ensemble_pipeline.table import usable
 from tests.support import people, recipe_file
 
 TREES = {"trees": {"learner": "xgboost", "settings": {"rate": 0.3}}}
@@ -38,7 +39,7 @@ def test_copies_stay_on_one_side_and_are_counted(lab, validation):
 
 
 def test_copies_are_found_from_a_sample_and_counted_in_full(lab, monkeypatch):
-    monkeypatch.setattr(labelled, "_SAMPLE_CELLS", 1)
+    monkeypatch.setattr(usable, "_SAMPLE_CELLS", 1)
     table = weak(4000)
     trained = lab.train(table.loc[table.index.repeat(2)])
     assert "4,000 rows are copies" in trained.figures.validation

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from ensemble_pipeline.table import labelled as labelled
-from ensemble_pipeline.table import parts
+from ensemble_pipeline.table import parts, usable
 from tests.support import LOGISTIC, Lab, recipe_file
 
 LARGE = {"large_rows": 5000, "held_out_rows": 1000, "shard_cells": 400_000}
@@ -24,7 +24,7 @@ def sales(rows, seed, stores=300):
 @pytest.fixture
 def small_samples(monkeypatch):
     """Samples and blocks that are as small a share of these tables as of one of millions."""
-    monkeypatch.setattr(labelled, "_SAMPLE_CELLS", 8000)
+    monkeypatch.setattr(usable, "_SAMPLE_CELLS", 8000)
     monkeypatch.setattr(parts, "rows_per_part", lambda _: 512)
 
 

@@ -30,7 +30,7 @@ from ensemble_pipeline.schema.hashing import uniform
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import labelled_rows
 from ensemble_pipeline.table.parts import Block, Identity, Table
-from ensemble_pipeline.table.usable import MOST_SAMPLERS, needed_columns, usable_sample
+from ensemble_pipeline.table.usable import MOST_SAMPLERS, NONE_USABLE, needed_columns, usable_sample
 from ensemble_pipeline.training.learned import has_learned
 
 DRIFT_ROWS = 50_000
@@ -124,7 +124,7 @@ def assess(engine: Engine, model: Ensemble, table: Table, by: str | None = None)
     weight = model.schema.weight if model.schema.weight in table.stats else None
     whole = sum(parts, Assessment(table.name, weight=weight, by=by, identity=table.identity))
     if not whole.rows:
-        raise UserError(f"{table.name}: no row has both a label and a weight above 0.")
+        raise UserError(f"{table.name}: {NONE_USABLE}")
     return replace(
         whole,
         shifts=tuple(find_shifts(model.feature_set, np.sum(counts, axis=0))),
@@ -137,9 +137,11 @@ def _sizes_of_effects(file: str, table: Table, rows: int, tasks: int, task: int)
     model: Ensemble = load_shared(file)
     explainer = Explainer(model.feature_set, model.logits, scorings=0)  # As few as it allows.
     sheets = usable_sample(table, model.schema, rows, blocks=_IMPORTANCE_BLOCKS)
-    frame = join_frames([model.schema.frame(sheet) for sheet in sheets])
-    own = np.array_split(np.arange(len(frame)), tasks)[task]
-    return np.abs(explainer.explain(frame.take(own))[1])
+    own = (
+        sheet.take(np.arange((task + j) % tasks, len(sheet), tasks))
+        for j, sheet in enumerate(sheets)
+    )
+    return np.abs(explainer.explain(join_frames([model.schema.frame(sheet) for sheet in own]))[1])
 
 
 def importance(engine: Engine, model: Ensemble, table: Table) -> dict[str, float]:

@@ -17,9 +17,12 @@ from ensemble_pipeline.table.parts import Block, Table
 from ensemble_pipeline.table.roles import ColumnRoles
 from ensemble_pipeline.table.usable import (
     MOST_SAMPLERS,
-    labelled_sample,
-    labelled_sheets,
+    NONE_USABLE,
+    count_labelled,
+    count_usable,
     sample_size,
+    usable_in,
+    usable_sample,
 )
 
 _READ_ROLES = ("time", "weight")
@@ -28,11 +31,11 @@ _ROWS_AT_ONCE = 2**16
 
 @dataclass(frozen=True)
 class _Job:
-    """`rows` counts the rows that have a label. Only those decide."""
+    """Only the `rows` decide that are usable by what is `known`: the label, and then any weight."""
 
     table: Table
     roles: ColumnRoles
-    label: Label
+    known: Schema
     rows: int
 
     def role_of(self, name: str) -> str | None:
@@ -58,7 +61,7 @@ def _draft(job: _Job, names: Sequence[str]) -> tuple[dict[str, Draft], int]:
     """The drafts of these columns, and the number of rows that were sampled."""
     table = job.table
     width = table.width([name for name in table.stats if not job.unread(name)])
-    sample = labelled_sample(table, job.label, names, sample_size(width))
+    sample = usable_sample(table, job.known, sample_size(width), columns=names)
     drafts = {}
     for name in names:
         if reason := job.unread(name):
@@ -72,10 +75,10 @@ def _draft(job: _Job, names: Sequence[str]) -> tuple[dict[str, Draft], int]:
 
 
 def _read(job: _Job, columns: Sequence[Column], blocks: Sequence[Block]) -> list[Contents]:
-    wanted = {job.label.column, *(column.name for column in columns)}
+    names = [column.name for column in columns]
     totals = [Contents() for _ in columns]
     for block in blocks:
-        sheets = list(labelled_sheets(job.label, job.table.sheets(block, wanted)))
+        sheets = list(usable_in(job.table, job.known, [block], names))
         for j, column in enumerate(columns):
             with located(f"column {quote(column.name)}"):
                 totals[j] += read_contents(column, runs_of(column.name, sheets))[0]
@@ -101,27 +104,42 @@ def _contents_of_all_rows(
     }
 
 
-def decide_schema(
-    runner: Runner, _: str, table: Table, roles: ColumnRoles, label: Label, rows: int
-) -> tuple[Schema, tuple[str, ...]]:
-    """The schema, and what the user should be told of its columns. `rows` have a label."""
-    job = _Job(replace(table, labels={}), roles, label, rows)
-    names, tasks = list(table.stats), min(runner.workers, MOST_SAMPLERS, len(table.stats))
+def _decide(runner: Runner, job: _Job, names: Sequence[str]) -> dict[str, tuple[Column, list[str]]]:
+    """Each of these columns, with what the user should be told of it."""
+    tasks = min(runner.workers, MOST_SAMPLERS, len(names))
     drafted = runner.map(partial(_draft, job), [names[i::tasks] for i in range(tasks)])
     drafts = {name: drafted[j % tasks][0][name] for j, name in enumerate(names)}
     sampled = drafted[0][1]
-    all_contents = _contents_of_all_rows(runner, job, drafts) if sampled < rows else {}
-    columns, notes = [], []
+    all_contents = _contents_of_all_rows(runner, job, drafts) if sampled < job.rows else {}
+    decided = {}
     for name, draft in drafts.items():
         contents, role = all_contents.get(name, draft.contents), job.role_of(name)
         if role in _READ_ROLES:
-            column, own_notes = finish_role(draft, contents, role)
+            decided[name] = finish_role(draft, contents, role)
         elif job.declared(name) == "number" and draft.is_read and not contents.numbers:
             raise UserError(f"--number: {quote(name)} holds no number. Name another column.")
         else:
-            column, own_notes = finish_column(draft, contents, rows)
-        columns.append(column)
-        notes += own_notes
+            decided[name] = finish_column(draft, contents, job.rows)
+    return decided
+
+
+def decide_schema(
+    runner: Runner, _: str, table: Table, roles: ColumnRoles, label: Label
+) -> tuple[Schema, tuple[str, ...]]:
+    """The schema, and what the user should be told of its columns.
+
+    The weight is decided first, since it says which rows decide the other columns.
+    """
+    job = _Job(replace(table, labels={}), roles, Schema((), label), count_labelled(table, label))
+    decided = {}
+    if weight := roles.columns.get("weight"):
+        decided = _decide(runner, job, [weight])
+        known = Schema((decided[weight][0],), label, weight=weight)
+        job = replace(job, known=known, rows=count_usable(runner, table, len(table), known))
+        if not job.rows:
+            raise UserError(NONE_USABLE)
+    decided |= _decide(runner, job, [name for name in table.stats if name not in decided])
+    columns = tuple(decided[name][0] for name in table.stats)
+    notes = tuple(note for name in table.stats for note in decided[name][1])
     named = {role: roles.columns.get(role) for role in ("id", "group", "time", "weight")}
-    schema = Schema(tuple(columns), label, **named, headerless=table.headerless, texts=())
-    return schema, tuple(notes)
+    return Schema(columns, label, **named, headerless=table.headerless, texts=()), notes

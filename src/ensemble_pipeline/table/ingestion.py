@@ -136,8 +136,7 @@ def decide_types(
     with located(table.name):
         roles = find_roles(tuple(table.stats), given, complete=True)
         label = decide_label(roles.columns["label"], Counter(table.labels), given.positive)
-        labelled = count_labelled(table, label)
-        schema, on_columns = engine.cached(decide_schema, table, roles, label, labelled)
+        schema, on_columns = engine.cached(decide_schema, table, roles, label)
         if roles.text and transforms.get("text") is None:
             raise UserError("--text needs the transform `text`, which the recipe turns off.")
         schema = with_wanted_texts(schema, transforms)

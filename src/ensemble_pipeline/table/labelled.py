@@ -14,7 +14,7 @@ from ensemble_pipeline.schema.frame import Rows, evenly, join_rows
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.parts import Block, Table
-from ensemble_pipeline.table.usable import needed_columns, sample_size
+from ensemble_pipeline.table.usable import needed_columns, sample_size, usable
 
 _SELECTION_ROWS = 300_000
 _FEW_BLOCKS = 8
@@ -27,13 +27,9 @@ def labelled_rows(feature_set: FeatureSet, sheets: Iterable[Sheet]) -> Rows:
     kept = []
     for sheet in sheets:
         with located(sheet.file):
-            label = schema.label.of(sheet)
-            if np.isnan(label).any():  # Such a row's other cells are not even read.
-                known = np.flatnonzero(~np.isnan(label))
-                sheet, label = sheet.take(known), label[known]
+            sheet = usable(schema, sheet)
             frame = feature_set.derive(schema.frame(sheet))
-            rows = schema.rows(sheet, sheet.row_numbers, frame, label)
-        kept.append(rows.where(rows.weight > 0))
+            kept.append(schema.rows(sheet, sheet.row_numbers, frame, schema.label.of(sheet)))
     return join_rows(kept)
 
 

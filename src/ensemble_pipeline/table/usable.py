@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from ensemble_pipeline.schema.labels import Label
 from ensemble_pipeline.schema.sheet import Sheet
 from ensemble_pipeline.table.parts import SAMPLED_BLOCKS, Block, Table
 
+NONE_USABLE = "no row has both a label and a weight above 0."
 # Tasks that share the work on one sample each read all of its parts.
 MOST_SAMPLERS = 4
 _SUMMARY_ROWS = 100_000
@@ -36,28 +37,33 @@ def needed_columns(schema: Schema) -> set[str]:
     return {column.name for column in schema.used} | {role for role in roles if role}
 
 
-def _only(sheet: Sheet, positions: Integers) -> Iterator[Sheet]:
-    if len(positions):
-        yield sheet if len(positions) == len(sheet) else sheet.take(positions)
+def _at(sheet: Sheet, positions: Integers) -> Sheet:
+    return sheet if len(positions) == len(sheet) else sheet.take(positions)
 
 
-def labelled_sheets(label: Label, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
-    for sheet in sheets:
-        yield from _only(sheet, np.flatnonzero(~np.isnan(label.of(sheet))))
+def usable(schema: Schema, sheet: Sheet) -> Sheet:
+    """The rows that count. The cells of the others are never read."""
+    sheet = _at(sheet, np.flatnonzero(~np.isnan(schema.label.of(sheet))))
+    return _at(sheet, np.flatnonzero(schema.weights(sheet))) if schema.weight else sheet
 
 
 def _usable_sheets(schema: Schema, sheets: Iterable[Sheet]) -> Iterator[Sheet]:
-    for sheet in labelled_sheets(schema.label, sheets):
+    """None of them is empty."""
+    for sheet in sheets:
         with located(sheet.file):
-            weights = schema.weights(sheet)
-        yield from _only(sheet, np.flatnonzero(weights))
+            sheet = usable(schema, sheet)
+        if len(sheet):
+            yield sheet
+
+
+def _with_label_and_weight(schema: Schema, columns: Iterable[str]) -> set[str]:
+    return {*columns, *filter(None, (schema.label.column, schema.weight))}
 
 
 def usable_in(
     table: Table, schema: Schema, blocks: Iterable[Block], columns: Iterable[str] = ()
 ) -> Iterator[Sheet]:
-    """The usable rows of some blocks, with these columns, the label and any weight."""
-    wanted = {*columns, *filter(None, (schema.label.column, schema.weight))}
+    wanted = _with_label_and_weight(schema, columns)
     for block in blocks:
         yield from _usable_sheets(schema, table.sheets(block, wanted))
 
@@ -81,42 +87,27 @@ def _thinned(sheets: Sequence[Sheet], most: int) -> list[Sheet]:
     starts = np.cumsum([0, *map(len, sheets)])
     chosen = evenly(int(starts[-1]), most)
     of_each = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
-    return [
-        thinned
-        for sheet, start, own in zip(sheets, starts, of_each, strict=False)
-        for thinned in _only(sheet, own - start)
-    ]
+    each = zip(sheets, starts, of_each, strict=False)
+    return [_at(sheet, own - start) for sheet, start, own in each if len(own)]
 
 
-def _sample(
-    table: Table, read: Callable[[Integers], Iterable[Sheet]], most: int, span: Block, blocks: int
+def usable_sample(
+    table: Table,
+    schema: Schema,
+    most: int,
+    *,
+    columns: Iterable[str] | None = None,
+    span: Block | None = None,
+    blocks: int = SAMPLED_BLOCKS,
 ) -> list[Sheet]:
-    """`read` leaves some rows out. Draws grow until `most` rows are left, or the span has no more."""
-    (start, stop), drawn = span, most
+    """So many of the usable rows, or all if they are fewer. Draws grow until they are found."""
+    wanted = needed_columns(schema) if columns is None else _with_label_and_weight(schema, columns)
+    start, stop = span or (0, len(table))
+    drawn = most
     while True:
-        sheets = list(read(table.sample_numbers(drawn, stop, start=start, blocks=blocks)))
+        numbers = table.sample_numbers(drawn, stop, start=start, blocks=blocks)
+        sheets = list(_usable_sheets(schema, table.at(numbers, wanted)))
         found = sum(map(len, sheets))
         if found >= most or drawn >= stop - start:
             return _thinned(sheets, most)
         drawn = math.ceil(drawn * min(_MARGIN * most / max(found, 1), _MOST_GROWTH))
-
-
-def labelled_sample(table: Table, label: Label, columns: Iterable[str], most: int) -> list[Sheet]:
-    """For deciding the schema, without which no weight can be read."""
-    wanted = {*columns, label.column}
-
-    def read(numbers: Integers) -> Iterator[Sheet]:
-        return labelled_sheets(label, table.at(numbers, wanted))
-
-    return _sample(table, read, most, (0, len(table)), SAMPLED_BLOCKS)
-
-
-def usable_sample(
-    table: Table, schema: Schema, most: int, span: Block | None = None, blocks: int = SAMPLED_BLOCKS
-) -> list[Sheet]:
-    """So many of the usable rows, or all if they are fewer, wherever in the span they lie."""
-
-    def read(numbers: Integers) -> Iterator[Sheet]:
-        return _usable_sheets(schema, table.at(numbers, needed_columns(schema)))
-
-    return _sample(table, read, most, span or (0, len(table)), blocks)

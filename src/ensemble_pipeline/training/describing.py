@@ -24,7 +24,7 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import LabelledParts, labelled_rows
 from ensemble_pipeline.table.order import blocks_differ
 from ensemble_pipeline.table.parts import SAMPLED_BLOCKS, Table
-from ensemble_pipeline.table.usable import count_usable, sample_size, usable_sample
+from ensemble_pipeline.table.usable import NONE_USABLE, count_usable, sample_size, usable_sample
 from ensemble_pipeline.validation.copies import count_copies, find_copies, has_repeats
 
 _LEAK_ROWS = 5000
@@ -61,9 +61,10 @@ def _names_in_lists(schema: Schema, sheet: Sheet) -> dict[int, str]:
 def _read_sample(
     table: Table, training_rows: int, schema: Schema, blocks: int
 ) -> tuple[Rows, dict[int, str]]:
-    sheets = usable_sample(table, schema, sample_size(table.width()), (0, training_rows), blocks)
+    most = sample_size(table.width())
+    sheets = usable_sample(table, schema, most, span=(0, training_rows), blocks=blocks)
     if not sheets:
-        raise UserError(f"{table.name}: no row has both a label and a weight above 0.")
+        raise UserError(f"{table.name}: {NONE_USABLE}")
     each: list[Rows] = []
     names: dict[int, str] = {}
     for sheet in sheets:
@@ -106,7 +107,7 @@ def _copies(table: Table, training_rows: int, feature_set: FeatureSet, rows: Row
     """Validation rows that the user gave are searched too, since they may copy training rows."""
     if training_rows < len(table):
         span = training_rows, len(table)
-        given = usable_sample(table, feature_set.schema, sample_size(table.width()), span)
+        given = usable_sample(table, feature_set.schema, sample_size(table.width()), span=span)
         rows = join_rows([rows, labelled_rows(feature_set, given)]) if given else rows
     return find_copies(feature_set, rows, len(table))
 
