@@ -20,6 +20,7 @@ from ensemble_pipeline.catalog.output import claim
 from ensemble_pipeline.execution.cluster import Cluster
 from ensemble_pipeline.project.exits import short_errors
 from ensemble_pipeline.project.hooks import RunHooks
+from ensemble_pipeline.project.interrupts import interrupts
 from ensemble_pipeline.project.quiet import quiet
 from ensemble_pipeline.tracking.packaging import write_model
 from ensemble_pipeline.tracking.tracker import Tracker
@@ -132,7 +133,7 @@ def test_a_disk_that_fills_as_the_model_is_saved_gives_the_short_message(
         return copyfile(source, target, **options)
 
     monkeypatch.setattr(shutil, "copyfile", filling)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(interrupts, "listen", lambda _: None)
     with pytest.raises(SystemExit, match="2"), short_errors():
         write_model(trained.model, tmp_path / "model")
     assert capsys.readouterr().err == (

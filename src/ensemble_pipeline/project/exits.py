@@ -2,13 +2,12 @@
 
 import atexit
 import gc
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ensemble_pipeline.errors import FULL_DISK, Refused, UserError, redact, secrets_hidden
+from ensemble_pipeline.project.interrupts import INTERRUPTED, interrupts
 
 
 @contextmanager
@@ -18,15 +17,7 @@ def short_errors(on_stop: Callable[[BaseException], None] | None = None) -> Iter
     Anything else is a bug, and keeps its traceback. `on_stop` is told at once of Ctrl-C or a
     request to end.
     """
-
-    def stop(*_: object) -> None:
-        if on_stop:
-            on_stop(KeyboardInterrupt())
-        raise KeyboardInterrupt
-
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, stop)  # A shell's background job starts deaf to it.
-        signal.signal(signal.SIGTERM, stop)
+    interrupts.listen(on_stop)
     atexit.register(gc.freeze)  # Collecting the garbage of a process that is ending takes seconds.
     try:
         with secrets_hidden():
@@ -46,4 +37,4 @@ def short_errors(on_stop: Callable[[BaseException], None] | None = None) -> Iter
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         print("Interrupted. The same command picks up the work that was finished.", file=sys.stderr)
-        raise SystemExit(130) from None
+        raise SystemExit(INTERRUPTED) from None

@@ -15,6 +15,7 @@ from ensemble_pipeline.catalog.current import ProjectCatalog
 from ensemble_pipeline.errors import UserError, interrupt_kept, redact
 from ensemble_pipeline.pipelines.stages import is_products, short_name
 from ensemble_pipeline.pipelines.wiring import product_pipelines
+from ensemble_pipeline.project.interrupts import interrupts
 from ensemble_pipeline.project.run import BEFORE_THE_FITS, Manner, Run
 from ensemble_pipeline.project.telling import tell
 
@@ -121,6 +122,7 @@ class RunHooks:
     def before_node_run(self, node: Node) -> None:
         if not (run := self._run):
             return
+        interrupts.release()
         name, bar = short_name(node), ExitStack()
         if is_products(node):
             if {"sample", "new_rows", "shared_folds"}.intersection(node.outputs):
@@ -146,6 +148,11 @@ class RunHooks:
             started, bar = self._nodes.pop(node.name)
             bar.close()
             self._run.seconds[short_name(node)] = time.time() - started
+
+    @hook_impl
+    def before_dataset_saved(self, dataset_name: str) -> None:
+        if self._run and dataset_name == "model":
+            interrupts.hold()
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, node: Node) -> None:
