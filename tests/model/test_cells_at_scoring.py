@@ -133,6 +133,13 @@ def test_absent_keys_are_empty_and_unrelated_ones_are_ignored(clean):
     assert clean.proba([without("tenure") | {"request": "a1", "town": 3}]) == empty
 
 
+def test_a_word_for_a_number_in_a_lists_item_is_called_a_word(lab):
+    table = people(100).assign(items=lambda t: [[{"cost": age}] for age in t.age])
+    trained = lab.train(lab.write(table, "rows.parquet"))
+    with pytest.raises(UserError, match=r"'items\[\].cost' holds a word"):
+        trained.proba([{"age": 30, "items": [{"cost": "pending"}]}])
+
+
 @pytest.mark.parametrize("value", [[66], {"value": 66}, []])
 def test_a_list_or_an_object_for_a_number_is_refused(lab, clean, value):
     record, message = ROW | {"tenure": value}, "'tenure' holds a list or an object"

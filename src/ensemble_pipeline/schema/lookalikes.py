@@ -54,7 +54,9 @@ def _suspects(
     suspects = []
     for key in unknown:
         for name in absent:
-            if lies_within(key, name) and not name.endswith(LIST_MARK):
+            if key == name + LIST_MARK and LIST_MARK in name and not name.endswith(LIST_MARK):
+                complaint = f"{quote(name)} holds a word or a list, where a number is expected."
+            elif lies_within(key, name) and not name.endswith(LIST_MARK):
                 complaint = f"{quote(name)} holds a list or an object, where one value is expected."
             elif lies_within(name, key):
                 complaint = f"{quote(key)} holds one value, where a list or an object is expected."
