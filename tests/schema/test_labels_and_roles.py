@@ -92,3 +92,12 @@ def test_a_long_run_of_rows_without_a_label_is_left_out(lab):
     recipe = recipe_file(lab.folder, validation={"large_rows": 1000})
     trained = lab.train(lab.write(table, "rows.parquet"), recipe, test=table.drop(columns="tags"))
     assert trained.row()["test_auc"] > 0.75
+
+
+def test_rows_of_weight_0_do_not_decide_the_rarer_class(lab):
+    table = people(400).assign(y=["fraud"] * 300 + ["legit"] * 100, w=[0] * 260 + [1] * 140)
+    run = lab.split(table, weight="w")
+    assert run.schema.label.positive == "fraud"
+    assert (run.table_summary.negatives, run.table_summary.positives) == (100, 40)
+    with pytest.raises(UserError, match="'w' is 0 wherever 'y' is 'fraud'"):
+        lab.split(table[(table.w == 0) | (table.y == "legit")], weight="w")

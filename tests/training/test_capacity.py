@@ -136,9 +136,8 @@ def test_the_report_finds_a_few_usable_rows_wherever_they_lie(lab, by):
     assert [cell for cell, _ in among.effects["income"]] == [
         cell for cell, _ in alone.effects["income"]
     ]
-    notes = (*among.table_summary.notes, *among.figures.notes)
-    assert sum(note.startswith("30,000 rows have") for note in notes) == 1
-    assert not alone.figures.notes
+    assert [note[:16] for note in among.table_summary.notes] == ["30,000 rows have"]
+    assert among.table_summary.positives == alone.table_summary.positives
 
 
 @pytest.mark.parametrize("by", ["y", "w"])

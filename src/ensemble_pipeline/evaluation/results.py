@@ -28,7 +28,6 @@ from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.ingestion import TableSummary
 from ensemble_pipeline.table.parts import Identity, Table
-from ensemble_pipeline.table.usable import count_labelled
 from ensemble_pipeline.training.combine import Combination
 from ensemble_pipeline.training.describing import Leaks
 from ensemble_pipeline.training.ensembling import OutOfFold
@@ -235,13 +234,6 @@ def _idle_expressions(feature_set: FeatureSet) -> Iterator[str]:
             yield f"The derived {name} {state} in all sampled rows. Check its expression."
 
 
-def _weight_notes(folds: Folds) -> Iterator[str]:
-    labelled = folds.labelled
-    with_label = count_labelled(labelled.table, labelled.feature_set.schema.label)
-    if weightless := with_label - labelled.usable_rows:
-        yield f"{weightless:,} rows have the weight 0 and are left out of training."
-
-
 def _monotone_notes(feature_set: FeatureSet, plan: Plan) -> Iterator[str]:
     """What is guaranteed, and what had to go for it."""
     for direction, verb in (("up", "falls"), ("down", "rises")):
@@ -281,7 +273,7 @@ def measure(
         held_out=_identity(folds, held_out, given),
         formulas=commonest_formulas(feature_set, choices),
         derived=derived_by_transform(feature_set),
-        notes=(*_weight_notes(folds), *_monotone_notes(feature_set, plan)),
+        notes=tuple(_monotone_notes(feature_set, plan)),
         warnings=(
             *leak_warnings(leaks),
             *_barred_warnings(folds),

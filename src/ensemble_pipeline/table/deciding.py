@@ -1,5 +1,6 @@
 """Decide the schema of the training table: a draft from a sample, finished by all the rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,15 +13,14 @@ from ensemble_pipeline.schema.contents import Contents, read_contents
 from ensemble_pipeline.schema.drafting import Draft, declared_text, draft_column
 from ensemble_pipeline.schema.finishing import finish_column, finish_role
 from ensemble_pipeline.schema.forms import runs_of
-from ensemble_pipeline.schema.labels import Label
+from ensemble_pipeline.schema.labels import decide_label
 from ensemble_pipeline.table.parts import Block, Table
 from ensemble_pipeline.table.roles import ColumnRoles
 from ensemble_pipeline.table.usable import (
     MOST_SAMPLERS,
-    NONE_USABLE,
     count_labelled,
-    count_usable,
     sample_size,
+    tally_usable,
     usable_in,
     usable_sample,
 )
@@ -123,21 +123,35 @@ def _decide(runner: Runner, job: _Job, names: Sequence[str]) -> dict[str, tuple[
     return decided
 
 
+def _usable_classes(runner: Runner, table: Table, known: Schema) -> Counter[str]:
+    label = known.label
+    counts = tally_usable(runner, table, len(table), known)
+    classes = Counter(dict(zip((label.negative, label.positive), counts, strict=True)))
+    for value, count in classes.items():
+        if not count:
+            raise UserError(
+                f"--weight: {quote(known.weight)} is 0 wherever {quote(label.column)} is "
+                f"{quote(value)}. Training needs both classes."
+            )
+    return classes
+
+
 def decide_schema(
-    runner: Runner, _: str, table: Table, roles: ColumnRoles, label: Label
+    runner: Runner, _: str, table: Table, roles: ColumnRoles, positive: str | None
 ) -> tuple[Schema, tuple[str, ...]]:
     """The schema, and what the user should be told of its columns.
 
-    The weight is decided first, since it says which rows decide the other columns.
+    The weight is decided first, since it says which rows decide the rarer class and the other columns.
     """
+    label = decide_label(roles.columns["label"], Counter(table.labels), positive)
     job = _Job(replace(table, labels={}), roles, Schema((), label), count_labelled(table, label))
     decided = {}
     if weight := roles.columns.get("weight"):
         decided = _decide(runner, job, [weight])
         known = Schema((decided[weight][0],), label, weight=weight)
-        job = replace(job, known=known, rows=count_usable(runner, table, len(table), known))
-        if not job.rows:
-            raise UserError(NONE_USABLE)
+        classes = _usable_classes(runner, table, known)
+        label = decide_label(label.column, classes, positive)
+        job = replace(job, known=known, rows=classes.total())
     decided |= _decide(runner, job, [name for name in table.stats if name not in decided])
     columns = tuple(decided[name][0] for name in table.stats)
     notes = tuple(note for name in table.stats for note in decided[name][1])

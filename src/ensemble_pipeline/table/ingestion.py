@@ -15,7 +15,6 @@ from ensemble_pipeline.reading.reader import open_file
 from ensemble_pipeline.reading.request import Reading, Request
 from ensemble_pipeline.reading.sources import Source
 from ensemble_pipeline.schema.columns import Schema
-from ensemble_pipeline.schema.labels import Label, decide_label
 from ensemble_pipeline.schema.lookalikes import refuse_lookalikes
 from ensemble_pipeline.schema.names import find_column
 from ensemble_pipeline.stored import stored_as
@@ -23,13 +22,13 @@ from ensemble_pipeline.table.deciding import decide_schema
 from ensemble_pipeline.table.ingest import Ingestion, ingest_files, join_files
 from ensemble_pipeline.table.parts import Identity, Table
 from ensemble_pipeline.table.roles import Roles, find_roles, peek
-from ensemble_pipeline.table.usable import count_labelled
+from ensemble_pipeline.table.usable import NONE_USABLE, count_labelled, tally_usable
 
 
 @stored_as("TableSummary")
 @dataclass(frozen=True)
 class TableSummary:
-    """What a user should be told about the training table."""
+    """What a user should be told about the training table. The classes count its usable `rows`."""
 
     name: str
     fingerprint: str
@@ -118,11 +117,25 @@ def ingest_by_schema(
     return table
 
 
-def summarise(table: Table, label: Label, notes: Iterable[str] = ()) -> TableSummary:
-    negatives, positives = label.tally(Counter(table.labels))
-    notes = [*table.notes, *notes]
-    if unlabelled := len(table) - negatives - positives:
-        notes.append(f"{unlabelled:,} rows have an empty label and are left out of training.")
+def _left_out(rows: int, having: str) -> list[str]:
+    if rows == 1:
+        return [f"One row has {having} and is left out of training."]
+    return [f"{rows:,} rows have {having} and are left out of training."] if rows else []
+
+
+def summarise(
+    engine: Engine, table: Table, schema: Schema, notes: Iterable[str] = ()
+) -> TableSummary:
+    negatives, positives = tally_usable(engine.runner, table, len(table), schema)
+    if not negatives + positives:
+        raise UserError(f"{table.name}: {NONE_USABLE}")
+    labelled = count_labelled(table, schema.label)
+    notes = [
+        *table.notes,
+        *notes,
+        *_left_out(len(table) - labelled, "an empty label"),
+        *_left_out(labelled - negatives - positives, "the weight 0"),
+    ]
     return TableSummary(
         table.name, table.key, len(table), negatives, positives, tuple(notes), table.identity,
         table.drawn_from,
@@ -135,8 +148,7 @@ def decide_types(
     """The schema, and what the user should be told of its columns."""
     with located(table.name):
         roles = find_roles(tuple(table.stats), given, complete=True)
-        label = decide_label(roles.columns["label"], Counter(table.labels), given.positive)
-        schema, on_columns = engine.cached(decide_schema, table, roles, label)
+        schema, on_columns = engine.cached(decide_schema, table, roles, given.positive)
         if roles.text and transforms.get("text") is None:
             raise UserError("--text needs the transform `text`, which the recipe turns off.")
         schema = with_wanted_texts(schema, transforms)

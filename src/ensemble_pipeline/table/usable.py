@@ -72,15 +72,22 @@ def count_labelled(table: Table, label: Label) -> int:
     return sum(label.tally(Counter(table.labels)))
 
 
-def _count_usable_in(table: Table, schema: Schema, blocks: Sequence[Block]) -> int:
-    return sum(map(len, usable_in(table, schema, blocks)))
+def _tally(table: Table, schema: Schema, blocks: Sequence[Block]) -> Integers:
+    counts = np.zeros(2, np.int64)
+    for sheet in usable_in(table, schema, blocks):
+        counts += np.bincount(schema.label.of(sheet).astype(np.int64), minlength=2)
+    return counts
 
 
-def count_usable(runner: Runner, table: Table, training_rows: int, schema: Schema) -> int:
+def tally_usable(
+    runner: Runner, table: Table, training_rows: int, schema: Schema
+) -> tuple[int, int]:
+    """How many of the usable training rows are negative, and how many positive."""
     if not schema.weight:
-        return count_labelled(table, schema.label)
+        return schema.label.tally(Counter(table.labels))
     tasks = share_out(table.blocks(0, training_rows), runner.workers)
-    return sum(runner.map(partial(_count_usable_in, table, schema), tasks))
+    negatives, positives = np.sum(runner.map(partial(_tally, table, schema), tasks), axis=0)
+    return int(negatives), int(positives)
 
 
 def _thinned(sheets: Sequence[Sheet], most: int) -> list[Sheet]:

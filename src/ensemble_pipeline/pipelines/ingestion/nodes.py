@@ -37,7 +37,7 @@ def draw_rows(
     """Keep the share of the rows that `sample` asks for, in whole groups, or else all of them."""
     if sampling:
         parts = replace(engine.cached(draw, parts, schema, sampling), name=parts.name)
-    return parts, summarise(parts, schema.label, notes)
+    return parts, summarise(engine, parts, schema, notes)
 
 
 def read_validation_rows(

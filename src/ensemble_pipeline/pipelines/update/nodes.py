@@ -50,7 +50,7 @@ def read_new_rows(
 ) -> tuple[Table, TableSummary]:
     """Read the new rows by the parent's schema. A file that it has learned is refused."""
     parts = parents.read_new_rows(engine, parent, open_table(engine, table, "train_table"), reading)
-    return parts, summarise(parts, parent.model.schema.label)
+    return parts, summarise(engine, parts, parent.model.schema)
 
 
 def describe_new_rows(
