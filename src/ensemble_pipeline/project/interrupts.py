@@ -29,9 +29,8 @@ class Interrupts:
     def listen(self, on_stop: Callable[[BaseException], None] | None) -> None:
         self._on_stop, self._holding, self._held = on_stop, False, False
         if threading.current_thread() is threading.main_thread():
-            signal.signal(
-                signal.SIGINT, self._handle
-            )  # A shell's background job starts deaf to it.
+            # Even in a shell's background job, which starts deaf to it.
+            signal.signal(signal.SIGINT, self._handle)
             signal.signal(signal.SIGTERM, self._handle)
             sys.unraisablehook = _repeat_if_lost
 

@@ -28,7 +28,7 @@ from ensemble_pipeline.table.usable import NONE_USABLE, count_labelled, tally_us
 @stored_as("TableSummary")
 @dataclass(frozen=True)
 class TableSummary:
-    """What a user should be told about the training table. The classes count its usable `rows`."""
+    """What a user should be told about the training table. The classes count only usable rows."""
 
     name: str
     fingerprint: str
