@@ -20,7 +20,7 @@ from ensemble_pipeline.table.usable import (
     MOST_SAMPLERS,
     count_labelled,
     sample_size,
-    tally_usable,
+    tally_weighted,
     usable_in,
     usable_sample,
 )
@@ -123,9 +123,9 @@ def _decide(runner: Runner, job: _Job, names: Sequence[str]) -> dict[str, tuple[
     return decided
 
 
-def _usable_classes(runner: Runner, table: Table, known: Schema) -> Counter[str]:
+def _usable_classes(runner: Runner, folder: str, table: Table, known: Schema) -> Counter[str]:
     label = known.label
-    counts = tally_usable(runner, table, len(table), known)
+    counts = tally_weighted(runner, folder, table, known)
     classes = Counter(dict(zip((label.negative, label.positive), counts, strict=True)))
     for value, count in classes.items():
         if not count:
@@ -137,7 +137,7 @@ def _usable_classes(runner: Runner, table: Table, known: Schema) -> Counter[str]
 
 
 def decide_schema(
-    runner: Runner, _: str, table: Table, roles: ColumnRoles, positive: str | None
+    runner: Runner, folder: str, table: Table, roles: ColumnRoles, positive: str | None
 ) -> tuple[Schema, tuple[str, ...]]:
     """The schema, and what the user should be told of its columns.
 
@@ -149,7 +149,7 @@ def decide_schema(
     if weight := roles.columns.get("weight"):
         decided = _decide(runner, job, [weight])
         known = Schema((decided[weight][0],), label, weight=weight)
-        classes = _usable_classes(runner, table, known)
+        classes = _usable_classes(runner, folder, table, known)
         label = decide_label(label.column, classes, positive)
         job = replace(job, known=known, rows=classes.total())
     decided |= _decide(runner, job, [name for name in table.stats if name not in decided])

@@ -126,7 +126,7 @@ def _left_out(rows: int, having: str) -> list[str]:
 def summarise(
     engine: Engine, table: Table, schema: Schema, notes: Iterable[str] = ()
 ) -> TableSummary:
-    negatives, positives = tally_usable(engine.runner, table, len(table), schema)
+    negatives, positives = tally_usable(engine, table, schema)
     if not negatives + positives:
         raise UserError(f"{table.name}: {NONE_USABLE}")
     labelled = count_labelled(table, schema.label)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ensemble_pipeline.arrays import Integers
 from ensemble_pipeline.errors import located
+from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import Runner, share_out
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.schema.frame import evenly
@@ -79,15 +80,18 @@ def _tally(table: Table, schema: Schema, blocks: Sequence[Block]) -> Integers:
     return counts
 
 
-def tally_usable(
-    runner: Runner, table: Table, training_rows: int, schema: Schema
-) -> tuple[int, int]:
-    """How many of the usable training rows are negative, and how many positive."""
-    if not schema.weight:
-        return schema.label.tally(Counter(table.labels))
-    tasks = share_out(table.blocks(0, training_rows), runner.workers)
+def tally_weighted(runner: Runner, _: str, table: Table, schema: Schema) -> tuple[int, int]:
+    """`tally_usable` by a pass over all parts."""
+    tasks = share_out(table.blocks(), runner.workers)
     negatives, positives = np.sum(runner.map(partial(_tally, table, schema), tasks), axis=0)
     return int(negatives), int(positives)
+
+
+def tally_usable(engine: Engine, table: Table, schema: Schema) -> tuple[int, int]:
+    """How many of the usable rows are negative, and how many positive."""
+    if schema.weight:
+        return engine.cached(tally_weighted, table, schema)
+    return schema.label.tally(Counter(table.labels))
 
 
 def _thinned(sheets: Sequence[Sheet], most: int) -> list[Sheet]:

@@ -24,7 +24,7 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.labelled import LabelledParts, labelled_rows
 from ensemble_pipeline.table.order import blocks_differ
 from ensemble_pipeline.table.parts import SAMPLED_BLOCKS, Table
-from ensemble_pipeline.table.usable import NONE_USABLE, sample_size, tally_usable, usable_sample
+from ensemble_pipeline.table.usable import NONE_USABLE, sample_size, usable_sample
 from ensemble_pipeline.validation.copies import count_copies, find_copies, has_repeats
 
 _LEAK_ROWS = 5000
@@ -157,11 +157,11 @@ def describe(
     _: str,
     table: Table,
     training_rows: int,
+    usable_rows: int,
     schema: Schema,
     sampled: SampledRows,
     steps: dict[str, Step],
 ) -> tuple[FeatureSet, LabelledParts, Leaks]:
-    usable_rows = sum(tally_usable(runner, table, training_rows, schema))
     task = partial(_describe, table, training_rows, usable_rows, schema, sampled, steps)
     feature_set, parts, leaks = run_one(runner, task)
     if parts.copies and len(table) > sample_size(table.width()):

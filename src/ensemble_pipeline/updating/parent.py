@@ -19,6 +19,7 @@ from ensemble_pipeline.stored import stored_as
 from ensemble_pipeline.table.ingestion import ingest_by_schema
 from ensemble_pipeline.table.labelled import LabelledParts
 from ensemble_pipeline.table.parts import Table
+from ensemble_pipeline.table.usable import tally_usable
 from ensemble_pipeline.training import describing
 from ensemble_pipeline.training.describing import Leaks, SampledRows
 from ensemble_pipeline.training.learned import learned_files
@@ -136,12 +137,12 @@ def describe_new_rows(
 ) -> NewRows:
     schema, steps, history = parent.model.schema, parent.model.feature_set.steps, parent.history
     sampled = engine.cached(describing.sample, table, len(table), schema)
+    rows = sum(tally_usable(engine, table, schema))
     feature_set, parts, leaks = engine.cached(
-        describing.describe, table, len(table), schema, sampled, steps
+        describing.describe, table, len(table), rows, schema, sampled, steps
     )
     if parts.content in history.contents:
         raise _learned_already(parent, table.name)
-    rows = parts.usable_rows
     fade = 0.5 ** (rows / (half_life or _HALF_LIFE * history.first_rows))
     share = rows / (rows + fade * history.counting_rows)
     watched, shifts = run_one(engine.runner, partial(_against_parent, parent, sampled, share))

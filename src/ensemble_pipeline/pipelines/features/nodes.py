@@ -16,6 +16,7 @@ from ensemble_pipeline.recipes.validation import ValidationRequest
 from ensemble_pipeline.schema.columns import Schema
 from ensemble_pipeline.table.labelled import LabelledParts
 from ensemble_pipeline.table.parts import Table, read_parquet, write_parquet
+from ensemble_pipeline.table.usable import tally_usable
 from ensemble_pipeline.training import describing
 from ensemble_pipeline.training.describing import Leaks, SampledRows
 from ensemble_pipeline.training.fold_features import Screening, screen
@@ -88,8 +89,9 @@ def join_features(
     fitted = {name: step for steps in all_steps for name, step in steps.items()}
     steps = {name: fitted[name] for name in (*transforms, DERIVE) if name in fitted}
     table = training.followed_by(validation)
+    usable_rows = sum(tally_usable(engine, training, schema))
     feature_set, parts, leaks = engine.cached(
-        describing.describe, table, len(training), schema, sample, steps
+        describing.describe, table, len(training), usable_rows, schema, sample, steps
     )
     return constrained(feature_set, monotone), parts, leaks
 
