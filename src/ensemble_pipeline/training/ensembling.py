@@ -1,12 +1,11 @@
 """Gather the out-of-fold predictions, and assemble the model."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ensemble_pipeline.arrays import Floats, Integers, Keys
-from ensemble_pipeline.execution.cache import load
+from ensemble_pipeline.execution.cache import load, save
 from ensemble_pipeline.execution.engine import Engine
 from ensemble_pipeline.execution.runner import run_one
 from ensemble_pipeline.features.encoding import Encoder
@@ -95,7 +94,9 @@ def gather(engine: Engine, folds: Folds, plan: Plan, fits: Fits) -> OutOfFold:
         for planned in plan.models
         if planned.name in fits.files
     }
-    return run_one(engine.runner, partial(_gather, folds, plan, files))
+    # A result of many megabytes comes sooner through a file than through Spark.
+    scratch = engine.cache.scratch
+    return load(run_one(engine.runner, lambda: save(scratch, _gather(folds, plan, files))))
 
 
 def _bag(
